@@ -1,0 +1,48 @@
+"""What all estimators share, whatever they take as input."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def atomic(fit: Method) -> Method:
+    """Make a fitting method leave the estimator as it was if it fails or is interrupted."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(Method, guarded)
+
+
+class StackEstimator(BaseEstimator):
+    """An estimator whose samples are arrays, not rows."""
+
+    def _prepare(self, X: Any, reset: bool) -> Any:
+        """Return X. scikit-learn's common checks, which pass rows, lift them to arrays here."""
+        return X
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+class StackOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """A transformer whose output is no table."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Change nothing, so that a pipeline can ask all its steps for tables."""
+        return self

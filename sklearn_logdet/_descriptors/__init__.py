@@ -1,0 +1,1 @@
+"""Transformers from signals, tables, tensors and images to descriptors."""

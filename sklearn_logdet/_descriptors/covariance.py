@@ -1,0 +1,231 @@
+"""Covariance matrices of signals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Tags
+
+from .._engine.formulas import EPSILON
+from .._pairwise import evenly_spaced
+from .._validation import check_memory, check_option
+from . import shrinkage as estimators
+from .shrinkage import diagonals, squared
+from .signals import Array, Signals, SignalTransformer
+
+_ESTIMATORS = ("oas", "ledoit_wolf", "shrunk", "sample", "tyler")
+
+
+class CovarianceDescriptor(SignalTransformer):
+    """Estimate one covariance matrix for each trial or group.
+
+    By default the correlation matrix is shrunk by the OAS rule and the variances are restored.
+    The result is positive definite even for short, average-referenced or ICA-cleaned trials,
+    and divergences between results do not depend on the units of any channel.
+
+    Parameters
+    ----------
+    estimator : {"oas", "ledoit_wolf", "shrunk", "sample", "tyler"} or object, default="oas"
+        "shrunk" uses a fixed `shrinkage`, and "sample" none. "tyler" resists outliers. Any
+        scikit-learn covariance estimator is cloned and fitted on each sample.
+    shrinkage : float in [0, 1], default=None
+        Weight of the target for "shrunk" (None is 0.1) and "tyler" (None is the OAS rule).
+    target : {"diagonal", "identity"}, default="diagonal"
+        What to shrink towards. "identity", scaled to the mean variance, gives scikit-learn's
+        and pyRiemann's estimates, and suits only channels that share a unit.
+    mean : {"remove", "keep", "embed"}, default="remove"
+        "keep" gives uncentred second moments. "embed" gives ``[[C + m m^T, m], [m^T, 1]]``, one
+        size larger, which tells apart samples that differ in their mean ``m``.
+    normalize : {None, "correlation", "trace"}, default=None
+        Scale the covariance to a unit diagonal or to a unit trace.
+    nan_policy : {"raise", "omit"}, default="raise"
+        "omit" drops the time samples at which any channel is NaN.
+    rowvar : bool, default=True
+        Whether arrays have their channels in rows. Tables and the blocks of `group_rows`
+        always have them in columns.
+
+    Attributes
+    ----------
+    typical_variances_ : ndarray of shape (n_channels,)
+        Stands in for the variance of a channel that is flat in a trial.
+    channel_names_ : tuple of str or None
+        Names seen at fit, which later input must match.
+    n_features_in_ : int
+        Number of channels.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import CovarianceDescriptor
+    >>> from sklearn_logdet.datasets import make_epochs
+    >>> epochs, y = make_epochs(20, n_channels=4, random_state=0)
+    >>> CovarianceDescriptor().fit_transform(epochs).shape
+    (20, 4, 4)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "oas",
+        *,
+        shrinkage: float | None = None,
+        target: str = "diagonal",
+        mean: str = "remove",
+        normalize: str | None = None,
+        nan_policy: str = "raise",
+        rowvar: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.shrinkage = shrinkage
+        self.target = target
+        self.mean = mean
+        self.normalize = normalize
+        self.nan_policy = nan_policy
+        self.rowvar = rowvar
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags
+
+    def _shrinkage_rule(self) -> str | float | None:
+        """Check the parameters; return a rule's name, a fixed intensity, or None for no shrinkage."""
+        check_option(self.target, "target", ("diagonal", "identity"))
+        check_option(self.mean, "mean", ("remove", "keep", "embed"))
+        check_option(self.normalize, "normalize", (None, "correlation", "trace"))
+        check_option(self.nan_policy, "nan_policy", ("raise", "omit"))
+        is_object = hasattr(self.estimator, "fit")
+        if not is_object:
+            check_option(self.estimator, "estimator, unless it is an object,", _ESTIMATORS)
+        shrinks = not is_object and self.estimator != "sample"
+        ignored = {
+            "shrinkage": self.shrinkage is not None and self.estimator not in ("shrunk", "tyler"),
+            "target": self.target != "diagonal" and not shrinks,
+            "mean='keep'": self.mean == "keep" and is_object,
+        }
+        for name in filter(ignored.get, ignored):
+            raise ValueError(f"{name} would be ignored with estimator={self.estimator!r}.")
+        if self.normalize and self.mean == "embed":
+            raise ValueError("normalize cannot be combined with mean='embed'; choose one.")
+        if self.shrinkage is not None:
+            if not 0 <= self.shrinkage <= 1:
+                raise ValueError(f"shrinkage must be from 0 to 1, not {self.shrinkage!r}.")
+            return float(self.shrinkage)
+        return (
+            {"shrunk": 0.1, "tyler": "oas"}.get(self.estimator, self.estimator) if shrinks else None
+        )
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        self._shrinkage_rule()
+        self.typical_variances_ = self._typical_variances(signals)
+
+    def _typical_variances(self, signals: Signals) -> Array:
+        """Return each channel's geometric mean variance over some trials in which it is not flat."""
+        for chosen in (evenly_spaced(len(signals), 8), None):
+            logs, counts = np.zeros((2, signals.n_channels))
+            for _, centred, means in self._centred_batches(signals, chosen):
+                variances = squared(centred).mean(axis=2)
+                live = ~_is_flat(variances, means)
+                logs += np.log(variances, out=np.zeros_like(variances), where=live).sum(axis=0)
+                counts += live.sum(axis=0)
+            if counts.all():
+                break
+        # A channel that is always flat gets a constant, so it adds nothing to any divergence.
+        overall = logs.sum() / max(counts.sum(), 1)
+        return np.exp(np.divide(logs, counts, out=np.full_like(logs, overall), where=counts > 0))
+
+    def _centred_batches(
+        self, signals: Signals, chosen: Array | None = None
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield indices, their signals less their centres, and the centres."""
+        for indices, stack in signals.batches(chosen):
+            parts = [(indices, stack)]
+            if self.nan_policy == "omit" and np.isnan(stack).any():
+                complete = ~np.isnan(stack).any(axis=1)
+                parts = [(indices[[k]], stack[[k]][:, :, keep]) for k, keep in enumerate(complete)]
+            for part in parts:
+                yield self._centre(signals, *part)
+
+    @np.errstate(invalid="ignore")
+    def _centre(self, signals: Signals, indices: Array, stack: Array) -> tuple[Array, Array, Array]:
+        n_times = stack.shape[2]
+        if n_times < 2:
+            raise ValueError(
+                f"{signals.name_sample(indices[0])} has {n_times} complete time sample(s), but a "
+                f"covariance needs at least 2. Drop it, or check that rowvar={self.rowvar} fits."
+            )
+        means = stack @ np.full(n_times, 1 / n_times)
+        if not np.isfinite(means).all():
+            signals.check_finite(indices, stack)
+        if self.mean == "keep":
+            return indices, stack, np.zeros_like(means)
+        if self.estimator == "tyler":
+            means = np.median(stack.real, axis=2).astype(stack.dtype)
+            means += 1j * np.median(stack.imag, axis=2) if stack.dtype.kind == "c" else 0
+        return indices, stack - means[:, :, None], means
+
+    def _moments(self, signals: Signals) -> tuple[Array, Array]:
+        """Return the mean and the covariance of each sample."""
+        rule, count, n = self._shrinkage_rule(), len(signals), signals.n_channels
+        check_memory(
+            8 * count * n**2,
+            f"{count:,} covariances of {n:,} channels",
+            f"If these are not your channels, set rowvar={not self.rowvar}.",
+        )
+        typical = getattr(self, "typical_variances_", None)
+        means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
+        for indices, centred, centres in self._centred_batches(signals):
+            covariances = estimators.second_moments(centred)
+            flat = _is_flat(diagonals(covariances).real, centres)
+            if flat.all(axis=1).any():
+                raise ValueError(
+                    f"{signals.name_sample(indices[flat.all(axis=1)][0])} is flat in every channel, "
+                    "so it has no covariance. Drop the trial."
+                )
+            if hasattr(self.estimator, "fit"):
+                raw = centred + centres[:, :, None]
+                fitted = [clone(self.estimator).fit(sample.T) for sample in raw]
+                covariances = np.array([estimate.covariance_ for estimate in fitted])
+                centres = np.array([estimate.location_ for estimate in fitted])
+            elif rule is not None:
+                if flat.any() and (self.target == "diagonal" or self.estimator == "tyler"):
+                    typical = self._typical_variances(signals) if typical is None else typical
+                    centred = centred * ~flat[:, :, None]
+                    covariances = estimators.second_moments(centred)
+                    diagonals(covariances)[flat] = np.broadcast_to(typical, flat.shape)[flat]
+                covariances = self._shrunk(covariances, centred, flat, rule)
+            means[indices], out[indices] = centres, covariances
+        return means, out
+
+    def _shrunk(self, covariances: Array, centred: Array, flat: Array, rule: str | float) -> Array:
+        intensity = estimators.shrinkage_intensity(rule, covariances, centred, self.target)
+        estimators.shrink(covariances, intensity, self.target)
+        if self.estimator != "tyler":
+            return covariances
+        try:
+            return estimators.tyler(centred, covariances, flat, rule, self.target)
+        except np.linalg.LinAlgError as error:
+            raise ValueError(
+                f"Tyler's estimate is singular with shrinkage={self.shrinkage}: some trials have "
+                "dependent channels or too few time samples. Give a larger shrinkage."
+            ) from error
+
+    def _transform(self, signals: Signals) -> Any:
+        means, covariances = self._moments(signals)
+        if self.mean == "embed":
+            extended = np.column_stack([means, np.ones(len(means))])
+            embedded = extended[:, :, None] * extended[:, None, :].conj()
+            embedded[:, :-1, :-1] += covariances
+            return embedded
+        variances = diagonals(covariances).real
+        if self.normalize == "trace":
+            covariances /= variances.sum(axis=1)[:, None, None]
+        elif self.normalize == "correlation":
+            scales = np.sqrt(np.where(variances > 0, variances, 1))
+            covariances /= scales[:, :, None] * scales[:, None, :]
+        return covariances
+
+
+def _is_flat(variances: Array, means: Array) -> Array:
+    # Removing the mean of a constant channel leaves its rounding error, not 0.
+    return variances <= (256 * EPSILON) ** 2 * squared(means)

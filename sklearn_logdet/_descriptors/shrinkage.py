@@ -1,0 +1,97 @@
+"""Covariance estimators on stacks of centred signals of shape (count, n_channels, n_times)."""
+
+import warnings
+
+import numpy as np
+from scipy.special import gammaincinv
+from sklearn.exceptions import ConvergenceWarning
+
+Array = np.ndarray
+_TYLER_ITERATIONS = 300
+
+
+def diagonals(stack: Array) -> Array:
+    """Return a writable view of the diagonal of each matrix."""
+    return np.einsum("kii->ki", stack)
+
+
+def squared(values: Array) -> Array:
+    """Return the squared magnitudes."""
+    return (values * values.conj()).real
+
+
+def second_moments(signals: Array) -> Array:
+    """Return the mean outer product of each sample's time points."""
+    moments = signals @ signals.conj().swapaxes(1, 2)
+    moments *= 1 / signals.shape[2]
+    return moments
+
+
+def _standardizers(variances: Array, target: str) -> Array:
+    """Return what turns the covariances into matrices with a mean diagonal of 1."""
+    if target == "identity":
+        variances = np.broadcast_to(variances.mean(axis=1, keepdims=True), variances.shape)
+    return 1 / variances
+
+
+def shrinkage_intensity(
+    rule: str | float, covariances: Array, signals: Array, target: str
+) -> Array:
+    """Return the weight of the target, by scikit-learn's formulas on the standardised signals."""
+    count, n_channels, n_times = signals.shape
+    if not isinstance(rule, str):
+        return np.full(count, rule)
+    scale = _standardizers(diagonals(covariances).real, target)
+    norm = (scale[:, None, :] @ squared(covariances) @ scale[:, :, None]).ravel()
+    if rule == "oas":
+        error = (norm + n_channels**2) / (n_times + 1)
+    else:
+        fourth = ((scale[:, None, :] @ squared(signals)) ** 2).mean(axis=(1, 2))
+        error = np.maximum(fourth - norm, 0) / n_times
+    distance = norm - n_channels  # Squared, from the target.
+    return np.divide(error, distance, out=np.ones(count), where=distance > error)
+
+
+def shrink(covariances: Array, intensity: Array, target: str) -> None:
+    """Move covariances towards their own diagonal or a multiple of the identity, in place."""
+    variances = diagonals(covariances).real.copy()
+    covariances *= (1 - intensity)[:, None, None]
+    if target == "identity":
+        variances += intensity[:, None] * (variances.mean(axis=1, keepdims=True) - variances)
+    diagonals(covariances)[:] = variances
+
+
+def tyler(signals: Array, start: Array, flat: Array, rule: str | float, target: str) -> Array:
+    """Return Tyler's M-estimates, shrunk at each step and scaled as a Gaussian's covariance.
+
+    `flat` marks the channels whose variance has to stay what it is in `start`.
+    """
+    covariances, pending = start.copy(), np.arange(len(start))
+    halves = 1.0 if signals.dtype.kind == "c" else 0.5  # Degrees of freedom of a channel, over 2.
+    gaussian_median = gammaincinv(halves * (~flat).sum(axis=1), 0.5) / halves
+    for _ in range(_TYLER_ITERATIONS):
+        old, data = covariances[pending], signals[pending]
+        distances = squared(np.linalg.inv(np.linalg.cholesky(old)) @ data).sum(axis=1)
+        weights = np.divide(1, distances, out=np.zeros_like(distances), where=distances > 0)
+        weighted = data * np.sqrt(weights * signals.shape[1])[:, None, :]
+        new = second_moments(weighted)
+        # Tyler's equation leaves the scale free: pin it by the median distance.
+        live = ~flat[pending]
+        drift = np.mean(diagonals(new).real / diagonals(old).real, axis=1, where=live)
+        middle = np.nanmedian(np.where(distances > 0, distances, np.nan), axis=1)
+        new *= (middle / gaussian_median[pending] / drift)[:, None, None]
+        diagonals(new)[~live] = diagonals(start)[pending][~live]
+        shrink(new, shrinkage_intensity(rule, new, weighted, target), target)
+        covariances[pending] = new
+        scales = np.sqrt(diagonals(new).real)
+        change = np.abs(new - old) / scales[:, :, None] / scales[:, None, :]
+        pending = pending[change.max(axis=(1, 2)) > 1e-8]
+        if not pending.size:
+            return covariances
+    warnings.warn(
+        f"Tyler's estimator did not converge on {len(pending)} samples: their entries still move "
+        f"by up to {change.max():.1e}. Give a larger shrinkage.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+    return covariances

@@ -1,0 +1,238 @@
+"""Reading multichannel signals in the forms that people hold them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import StackEstimator, StackOutputMixin, atomic
+from .._validation import as_numbers, working_dtype
+from .domains import WithDomains
+from .grouping import Block, as_table, group_rows, table_values
+
+Array = np.ndarray
+Names = tuple[str, ...] | None
+_BATCH_ENTRIES = 2**16  # A batch and its temporaries stay in the cache.
+
+
+class Signals:
+    """Samples of shape (n_channels, n_times), not yet copied or converted."""
+
+    def __init__(
+        self, samples: Array | list[Array], names: Names, ids: Array | None = None
+    ) -> None:
+        self.samples, self.names, self.ids = samples, names, ids
+        self.n_channels = samples[0].shape[0]
+        kinds = [samples] if isinstance(samples, np.ndarray) else samples
+        self.dtype = np.result_type(*{working_dtype(sample) for sample in kinds})
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def name_sample(self, index: int) -> str:
+        """Say which sample this is, in the user's terms."""
+        return f"X[{index}]" if self.ids is None else f"Group {self.ids[[index]].tolist()[0]!r}"
+
+    def name_channel(self, index: int) -> str:
+        """Say which channel this is, in the user's terms."""
+        return f"channel {index}" if self.names is None else f"channel {self.names[index]!r}"
+
+    def batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """Yield indices and their samples as a stack that must not be written to."""
+        if isinstance(self.samples, np.ndarray) and chosen is None:
+            for part in gen_batches(len(self), max(1, _BATCH_ENTRIES // self.samples[0].size)):
+                yield np.arange(part.start, part.stop), np.asarray(self.samples[part], self.dtype)
+            return
+        by_length = defaultdict(list)
+        for index in range(len(self)) if chosen is None else chosen:
+            by_length[self.samples[index].shape[1]].append(index)
+        for length, indices in by_length.items():
+            size = max(1, _BATCH_ENTRIES // max(1, length * self.n_channels))
+            for part in gen_batches(len(indices), size):
+                stack = np.array([self.samples[k] for k in indices[part]], self.dtype)
+                yield np.array(indices[part]), stack
+
+    def check_finite(self, indices: Array, stack: Array) -> None:
+        """Refuse a batch that has a NaN or an infinity."""
+        if not np.isfinite(stack).all():
+            sample, channel, time = np.argwhere(~np.isfinite(stack))[0]
+            raise ValueError(
+                f"{self.name_sample(indices[sample])} contains NaN or infinity, first in "
+                f"{self.name_channel(channel)} at time sample {time}. Drop the trial, or drop its "
+                "incomplete time samples with CovarianceDescriptor(nan_policy='omit')."
+            )
+
+    def finite_batches(self) -> Iterator[tuple[Array, Array]]:
+        """Yield `batches` that are checked to be finite."""
+        for indices, stack in self.batches():
+            self.check_finite(indices, stack)
+            yield indices, stack
+
+    def stacked(self, why: str) -> Array:
+        """Return all samples as one finite array."""
+        lengths = np.array([sample.shape[1] for sample in self.samples])
+        if (odd := np.flatnonzero(lengths != lengths[0])).size:
+            raise ValueError(
+                f"{self.name_sample(odd[0])} has {lengths[odd[0]]} time samples and "
+                f"{self.name_sample(0)} has {lengths[0]}, but {why}. Crop them to one length."
+            )
+        stack = np.asarray(self.samples, self.dtype)
+        self.check_finite(np.arange(len(self)), stack)
+        return stack
+
+
+def _is_epochs(X: Any) -> bool:
+    return hasattr(X, "get_data") and hasattr(X, "ch_names")
+
+
+def _read_epochs(epochs: Any) -> tuple[Array, Names]:
+    import mne
+
+    if not isinstance(epochs, mne.BaseEpochs):
+        raise ValueError(f"X is an MNE {type(epochs).__name__}; cut it into mne.Epochs first.")
+    by_type = mne.channel_indices_by_type(epochs.info, picks="data")
+    picks = sorted(k for kind, found in by_type.items() if kind != "ref_meg" for k in found)
+    picks = [k for k in picks if epochs.ch_names[k] not in epochs.info["bads"]]
+    if not picks:
+        raise ValueError("The epochs have no good data channel. Pass epochs.get_data() to use all.")
+    return epochs.get_data(picks=picks, verbose=False), tuple(epochs.ch_names[k] for k in picks)
+
+
+def _read_item(item: Any, index: int, rowvar: bool) -> tuple[Sequence[Array] | Array, Names]:
+    """Return the samples in one item of a list; cross-validation makes lists of Epochs."""
+    if isinstance(item, Block) and item.ndim == 2:
+        names = item.feature_names
+        return [item.T], names if names and len(names) == item.shape[1] else None
+    if _is_epochs(item):
+        return _read_epochs(item)
+    if (table := as_table(item)) is not None:
+        values, names = table_values(table, table.columns, f"X[{index}]")
+        return [values.T], names
+    sample = as_numbers(item, f"X[{index}]")
+    if sample.ndim != 2:
+        raise _shape_error(f"X[{index}] has shape {sample.shape}")
+    return [sample if rowvar else sample.T], None
+
+
+def _shape_error(found: str) -> ValueError:
+    return ValueError(
+        f"X must have shape (n_samples, n_channels, n_times), or be a list of 2-D samples, but "
+        f"{found}. For a long table use group_rows, or pass groups= with each row's group; for a "
+        "single sample pass [X]."
+    )
+
+
+def read_signals(X: Any, groups: Any, rowvar: bool) -> Signals:
+    """Read epochs, a ragged list, blocks, tables, MNE Epochs, or a long table with its groups."""
+    ids = None
+    if groups is not None:
+        grouped = group_rows(X, groups)
+        X, ids = grouped.blocks, grouped.ids
+    if _is_epochs(X):
+        return Signals(*_read_epochs(X))
+    if hasattr(X, "columns"):
+        raise _shape_error(f"it is a table of shape {X.shape}")
+    holds_objects = getattr(X, "dtype", None) == object and np.ndim(X) == 1  # noqa: E721
+    if not (isinstance(X, list | tuple) or holds_objects):
+        stack = as_numbers(X, "X")
+        if stack.ndim != 3 or not stack.size:
+            raise _shape_error(f"it has shape {stack.shape}")
+        return Signals(stack if rowvar else stack.swapaxes(1, 2), None)
+
+    samples: list[Array] = []
+    first_names = None
+    for index, item in enumerate(X):
+        found, names = _read_item(item, index, rowvar)
+        first_names = first_names if index else names
+        check_names(names, first_names, f"X[{index}]", "in X[0]")
+        samples.extend(found)
+        if len(samples[-1]) != len(samples[0]):
+            raise ValueError(
+                f"X[{index}] has {len(samples[-1])} channels, but X[0] has {len(samples[0])}. "
+                f"Arrays are read with their channels in {'rows' if rowvar else 'columns'}; "
+                f"rowvar={not rowvar} turns that round."
+            )
+    if not samples:
+        raise _shape_error("it is empty")
+    return Signals(samples, first_names, ids)
+
+
+def check_names(names: Names, expected: Names, what: str, when: str) -> None:
+    """Refuse channels that differ from the expected ones, if both are named."""
+    if names is None or expected is None or names == expected:
+        return
+    missing, extra = (
+        [c for c in expected if c not in names],
+        [c for c in names if c not in expected],
+    )
+    if missing or extra:
+        found = f"{missing} are missing or marked bad, and {extra} are new"
+    else:
+        moved = [(c, e) for c, e in zip(names, expected, strict=True) if c != e]
+        found = f"{[c for c, _ in moved]} stand where {[e for _, e in moved]} stood"
+    raise ValueError(
+        f"The channels of {what} are not those {when}: {found}. Select and order them alike."
+    )
+
+
+class SignalTransformer(StackOutputMixin, StackEstimator):
+    """A transformer of signals. Subclasses supply `_fit` and `_transform`."""
+
+    rowvar: bool
+    # Routed `groups` are usually a splitter's subjects, so they come here only if asked for.
+    __metadata_request__fit = __metadata_request__transform = {"groups": False}  # noqa: RUF012
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        raise NotImplementedError
+
+    def _transform(self, signals: Signals) -> Any:
+        raise NotImplementedError
+
+    def _read(self, X: Any, groups: Any, reset: bool) -> Signals:
+        signals = read_signals(self._prepare(WithDomains.strip(X), reset), groups, self.rowvar)
+        if reset:
+            self.n_features_in_, self.channel_names_ = signals.n_channels, signals.names
+        elif hasattr(self, "channel_names_"):
+            check_names(signals.names, self.channel_names_, "X", "seen at fit")
+            if signals.n_channels != self.n_features_in_:
+                raise ValueError(
+                    f"X has {signals.n_channels} channels, but {type(self).__name__} was fitted on "
+                    f"{self.n_features_in_}. Check the channels, and that rowvar={self.rowvar} fits."
+                )
+        return signals
+
+    @atomic
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn from the training signals.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels, n_times)
+            Also a list of samples of unequal length, the blocks of `group_rows`, a list of
+            tables, MNE Epochs, or with `groups` a long table.
+        y : array-like of shape (n_samples,), default=None
+            Labels, for the transformers that use them.
+        groups : array-like of shape (n_rows,) or column name, default=None
+            The sample to which each row of a long table belongs.
+
+        Returns
+        -------
+        self : object
+        """
+        self._fit(self._read(X, groups, reset=True), y)
+        return self
+
+    def transform(self, X: Any, groups: Any = None) -> Any:
+        """Transform each sample, or each group in order of first appearance; see `fit`."""
+        check_is_fitted(self)
+        return WithDomains.carry(X, self._transform(self._read(X, groups, reset=False)))
+
+    @atomic
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+        """Fit and transform, reading the signals once; see `fit`."""
+        signals = self._read(X, groups, reset=True)
+        self._fit(signals, y)
+        return WithDomains.carry(X, self._transform(signals))

@@ -1,0 +1,57 @@
+"""How kernels are compiled and cached, decided in one place."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding
+from numba import config, njit, types
+
+from ..backends import source_digest
+
+# No fastmath: divergences can be infinite, and NaN marks a pair for the careful route.
+FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+
+
+def _lane_width() -> int:
+    if requested := os.environ.get("SKLEARN_LOGDET_LANES"):
+        if requested not in ("2", "4", "8", "16"):
+            raise ValueError(f"SKLEARN_LOGDET_LANES must be 2, 4, 8 or 16, not {requested!r}.")
+        return int(requested)
+    features = config.CPU_FEATURES  # type: ignore[attr-defined]
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return 8 if "+avx512f" in features else 4
+
+
+WIDTH = _lane_width()
+_CACHE_KEY = f"{WIDTH}_{source_digest()}"
+
+
+def reads(ndim: int, dtype: Any = types.float64) -> Any:
+    """Return the type of an input array; it admits read-only and writable ones alike."""
+    return types.Array(dtype, ndim, "C", readonly=True)
+
+
+def writes(ndim: int) -> Any:
+    """Return the type of an output array."""
+    return types.Array(types.float64, ndim, "C")
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    return njit(no_cpython_wrapper=True, forceinline=True, **FLAGS)(function)
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile an entry point now, or load it from the disk cache."""
+
+    def compile_kernel(function: Callable[..., Any]) -> Any:
+        # Numba watches only the function's own file, but names cache files after this.
+        function.__qualname__ += f"_{_CACHE_KEY}"
+        try:
+            return njit([arguments], cache=True, **FLAGS)(function)
+        except RuntimeError:  # No cache directory is writable.
+            return njit([arguments], **FLAGS)(function)
+
+    return compile_kernel

@@ -1,0 +1,126 @@
+"""The engine's primitives on NumPy and LAPACK, and the careful route.
+
+`.simd` offers the same functions on compiled lanes.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from . import formulas
+
+if TYPE_CHECKING:
+    from .matrices import Matrices
+    from .samples import Pairs
+
+Array = np.ndarray
+_quietly = np.errstate(all="ignore")
+
+
+def adjoint(stack: Array) -> Array:
+    """Return the conjugate transpose of each matrix."""
+    return stack.conj().swapaxes(-1, -2)
+
+
+def _cholesky(stack: Array) -> Array:
+    """Return the Cholesky factors, with NaN for matrices that have none."""
+    try:
+        return np.linalg.cholesky(stack)
+    except np.linalg.LinAlgError:
+        if len(stack) == 1:
+            return np.full_like(stack, np.nan)
+        return np.concatenate([_cholesky(half) for half in np.array_split(stack, 2)])
+
+
+def _logdet(lower: Array) -> Array:
+    return 2 * np.log(lower.diagonal(0, 1, 2).real).sum(axis=1)
+
+
+def _invert(lower: Array) -> Array:
+    if lower.shape[1] < 12 and np.isfinite(lower).all():
+        # Transposed, so that LU never pivots and channel units stay irrelevant.
+        return np.ascontiguousarray(np.linalg.inv(lower.swapaxes(1, 2)).swapaxes(1, 2))
+    invert = get_lapack_funcs("trtri", (lower,))
+    return np.array([invert(triangle.T)[0].T for triangle in lower])
+
+
+@_quietly
+def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
+    """Return the symmetrised matrices, their Cholesky factors, the factors' inverses and a summary.
+
+    The summary has three columns: the log-determinant; the trace of the inverse correlation
+    matrix, which estimates the condition; and the largest relative asymmetry.
+    """
+    gap = adjoint(stack) - stack
+    symmetric = stack + 0.5 * gap
+    lower = _cholesky(symmetric)
+    inverse = _invert(lower)
+    scales = np.sqrt(symmetric.diagonal(0, 1, 2).real)[:, None, :]
+    summary = np.empty((len(stack), 3))
+    summary[:, 0] = _logdet(lower)
+    scaled = inverse * scales
+    summary[:, 1] = np.einsum("kij,kij->k", scaled, scaled.conj()).real
+    summary[:, 2] = (
+        (np.abs(gap / scales).max(axis=2) / scales[:, 0]).max(axis=1) if gap.any() else 0
+    )
+    return symmetric, lower, inverse, summary
+
+
+@_quietly
+def log_eigenvalues(stack: Array, condition: Array | float = 0.0) -> tuple[Array, Array]:
+    """Return the log-eigenvalues of each matrix as a column, and their noise."""
+    stack[~np.isfinite(stack.diagonal(0, 1, 2).sum(axis=1))] = 0  # Overflow: infinite noise.
+    eigenvalues = np.linalg.eigvalsh(stack).T
+    return np.log(eigenvalues), formulas.spectrum_noise(eigenvalues[0], eigenvalues[-1], condition)
+
+
+@_quietly
+def spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> tuple[Array, Array]:
+    """Return the log-eigenvalues of ``P @ inv(Q)``, one pair a column, and their noise."""
+    rows, columns = pairs.listed()
+    ratio = Q.inverse[columns] @ P.lower[rows]
+    return log_eigenvalues(ratio @ adjoint(ratio), P.summary[rows, 1] + Q.summary[columns, 1])
+
+
+@_quietly
+def by_determinants(
+    P: "Matrices", Q: "Matrices", pairs: "Pairs", alpha: float, beta: float
+) -> Array:
+    """Return the divergence for alpha + beta = 1, or NaN where it cannot be trusted."""
+    rows, columns = pairs.listed()
+    of_mix = _logdet(_cholesky(alpha * P.matrices[rows] + beta * Q.matrices[columns]))
+    p, q = P.summary[rows].T, Q.summary[columns].T
+    return formulas.ab_from_determinants(of_mix, p[0], q[0], p[1] + q[1], alpha, beta)
+
+
+@_quietly
+def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mode: int) -> Array:
+    """Return the divergence of each column of `logs`, or NaN where `noise` matters."""
+    series = formulas.series_coefficients(alpha, beta)
+    total = formulas.symmetrized_term(logs, alpha, beta, mode, series).sum(axis=0)
+    return total if noise is None else formulas.ab_if_trusted(total, noise, alpha, beta)
+
+
+def careful_spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> Array:
+    """Return log-spectra as accurately as float64 allows, for the pairs that need it."""
+    rows, columns = pairs.listed()
+    difference = P.matrices[rows] - Q.matrices[columns]
+    logs = np.zeros(difference.shape[:2])
+    todo = difference.any(axis=(1, 2))  # Equal matrices are done: exactly 0.
+
+    gap_in_scale = np.abs(P.summary[rows, 0] - Q.summary[columns, 0]) / P.size
+    maybe_close = np.flatnonzero(todo & (gap_in_scale < formulas.CLOSE))
+    if maybe_close.size:
+        inverse = Q.inverse[columns[maybe_close]]
+        excess = np.linalg.eigvalsh(inverse @ difference[maybe_close] @ adjoint(inverse))
+        close = (excess[:, 0] > np.expm1(-formulas.CLOSE)) & (
+            excess[:, -1] < np.expm1(formulas.CLOSE)
+        )
+        logs[maybe_close[close]] = np.log1p(excess[close])
+        todo[maybe_close[close]] = False
+    if todo.any():
+        ratio = Q.inverse[columns[todo]] @ P.lower[rows[todo]]
+        singular = np.linalg.svd(ratio, compute_uv=False)
+        logs[todo] = 2 * np.log(np.maximum(singular, np.finfo(float).tiny))
+    return logs.T

@@ -1,0 +1,160 @@
+"""Running independent tasks on threads, or on the user's dask cluster."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from joblib import effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+Compute = Callable[[Any, Any], Any]
+Store = Callable[[Any, Any], None]
+_lock = threading.Lock()
+_limiters: list[Any] = []
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`; None means as many threads as BLAS may use."""
+    if n_jobs is None:
+        return min((library.num_threads for library in _blas().lib_controllers), default=1)
+    with parallel_config(backend="threading"):
+        return effective_n_jobs(n_jobs)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS, which is process-wide: the first caller in sets it, the last out restores it."""
+    with _lock:
+        _limiters.append(None if _limiters else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limiter := _limiters.pop():
+                limiter.restore_original_limits()
+
+
+@contextmanager
+def progress(total: int, label: str | None) -> Iterator[Callable[[], Any]]:
+    """Yield a function to call after each step; it moves a bar if there is a `label`."""
+    if label is None:
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc=label) as bar:
+        yield bar.update
+
+
+def _cluster() -> Any:
+    """Return the dask client, if the user chose joblib's dask backend."""
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def run(
+    compute: Compute,
+    shared: Any,
+    tasks: Sequence[Any],
+    store: Store,
+    *,
+    n_jobs: int | None,
+    label: str | None = None,
+    per_message: int = 32,
+) -> None:
+    """Call ``store(task, compute(shared, task))`` for each task, in any order.
+
+    `compute` may run on a cluster, `per_message` tasks at a time, and `store` in a thread.
+    """
+    if len(tasks) == 1 and label is None:
+        store(tasks[0], compute(shared, tasks[0]))
+        return
+    with progress(len(tasks), label) as advance:
+
+        def finish(task: Any, result: Any) -> None:
+            store(task, result)
+            advance()
+
+        if len(tasks) > per_message and (client := _cluster()) is not None:
+            _on_cluster(client, compute, shared, tasks, finish, per_message)
+            return
+        n_threads, config = min(count_threads(n_jobs), len(tasks)), get_config()
+
+        def work_in_thread(task: Any) -> None:
+            with config_context(**config):
+                finish(task, compute(shared, task))
+
+        with one_blas_thread():
+            if n_threads <= 1:
+                for task in tasks:
+                    finish(task, compute(shared, task))
+                return
+            # joblib's threads poll every 10 ms, which is longer than many whole jobs. On an
+            # error or Ctrl-C, map() cancels the tasks that have not started.
+            with ThreadPoolExecutor(n_threads) as pool:
+                list(pool.map(work_in_thread, tasks))
+
+
+def run_fits(
+    compute: Compute,
+    shared: Any,
+    tasks: Sequence[Any],
+    store: Store,
+    n_jobs: int | None,
+    pre_dispatch: int | str,
+) -> None:
+    """Like `run`, for work that holds the GIL: `n_jobs` means what it does in scikit-learn."""
+    if (client := _cluster()) is not None:
+        _on_cluster(client, compute, shared, tasks, store, per_message=1)
+        return
+    streams = get_active_backend()[0].supports_return_generator
+    workers = Parallel(
+        n_jobs, pre_dispatch=pre_dispatch, return_as="generator" if streams else "list"
+    )
+    for task, result in zip(
+        tasks, workers(delayed(compute)(shared, task) for task in tasks), strict=True
+    ):
+        store(task, result)
+
+
+class _Parcel:
+    """Hides its content from dask, which would search lists and tuples for tasks."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def deliver(self) -> "_Parcel":
+        return self
+
+
+def _compute_batch(job: _Parcel, batch: _Parcel) -> list[Any]:
+    compute, shared, config = job.content
+    with parallel_config(backend="threading"), config_context(**config):
+        return [compute(shared, task) for task in batch.content]
+
+
+def _on_cluster(
+    client: Any, compute: Compute, shared: Any, tasks: Sequence[Any], store: Store, per_message: int
+) -> None:
+    from distributed import as_completed
+
+    # Submitted, not scattered: the scheduler can then make it again if its worker is lost.
+    job = client.submit(_Parcel((compute, shared, get_config())).deliver, pure=False)
+    batches = (tasks[k : k + per_message] for k in range(0, len(tasks), per_message))
+    pending = {client.submit(_compute_batch, job, _Parcel(b), pure=False): b for b in batches}
+    try:
+        for future in as_completed(list(pending)):
+            for task, result in zip(pending.pop(future), future.result(), strict=True):
+                store(task, result)
+    finally:
+        client.cancel([job, *pending])

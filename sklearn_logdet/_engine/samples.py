@@ -1,0 +1,151 @@
+"""What the engine asks of a collection of descriptors, and a tile of their pairs."""
+
+import copy
+import functools
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from . import backends, formulas
+
+Array = np.ndarray
+Reducer = Callable[[Array, Array | None], Array]
+
+
+class Collection:
+    """Per-sample fields that cross-validation can split like an array."""
+
+    fields: ClassVar[tuple[str, ...]]  # The attributes that have one entry for each sample.
+
+    def __len__(self) -> int:
+        return len(getattr(self, self.fields[0]))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Number of samples; scikit-learn indexes whatever has a shape as an array."""
+        return (len(self),)
+
+    def __getitem__(self, key: Any) -> Self:
+        """Select samples. An integer selects a collection of one."""
+        key = key[0] if isinstance(key, tuple) else key
+        key = [key] if isinstance(key, int | np.integer) else key
+        return self._with({name: getattr(self, name)[key] for name in self.fields})
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self)} samples>"
+
+    def _with(self, fields: dict[str, Any]) -> Self:
+        other = copy.copy(self)
+        vars(other).update(fields)
+        return other
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """Return these samples and then the others."""
+        joined = {}
+        for name in self.fields:
+            first, *rest = parts = [getattr(part, name) for part in (self, *others)]
+            is_nested = isinstance(first, Collection)
+            joined[name] = first.followed_by(rest) if is_nested else np.concatenate(parts)
+        return self._with(joined)
+
+
+class Samples(Collection, ABC):
+    """Valid descriptors of one kind, which know how to find the spectrum of a pair."""
+
+    kind: ClassVar[str]  # For messages.
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """Size of the eigenproblem of one pair."""
+
+    @property
+    def layout(self) -> str:
+        """Describe the samples; only collections with equal layouts can be compared."""
+        return f"{self.kind} of size {self.size}"
+
+    @abstractmethod
+    def content(self, index: int) -> list[Array]:
+        """Return the arrays that define one sample."""
+
+    @abstractmethod
+    def spectra(self, other: Self, pairs: "Pairs") -> tuple[Array, Array]:
+        """Return the log-spectrum of each pair as a column, and its noise."""
+
+    @abstractmethod
+    def careful_spectra(self, other: Self, pairs: "Pairs") -> Array:
+        """Return log-spectra as accurately as possible."""
+
+    def alpha_beta(self, pairs: "Pairs", alpha: float, beta: float, mode: int) -> Array:
+        """Return the AB divergence of each pair."""
+        return pairs.reduce(
+            lambda logs, noise: pairs.backend.sum_ab_terms(logs, noise, alpha, beta, mode)
+        )
+
+    def seconds_per_pair(self, point: tuple[float, float] | None = None) -> float:
+        """Estimate the time of one comparison, at a given (alpha, beta) if there is one."""
+        return backends.lane_seconds(self.size)
+
+    def fingerprints(self) -> list[bytes]:
+        """Return keys that are equal exactly for equal samples."""
+        return [
+            hashlib.sha256(b"".join(part.tobytes() for part in self.content(k))).digest()
+            for k in range(len(self))
+        ]
+
+
+class Pairs:
+    """One tile: every row with every column if `is_grid`, else each row with its own column."""
+
+    def __init__(
+        self, X: Any, Y: Any, rows: Array, columns: Array, is_grid: bool, backend: ModuleType
+    ) -> None:
+        self.X, self.Y, self.rows, self.columns = X, Y, rows, columns
+        self.is_grid, self.backend = is_grid, backend
+
+    def listed(self) -> tuple[Array, Array]:
+        """Return the row and the column of each pair."""
+        if self.is_grid:
+            return np.repeat(self.rows, len(self.columns)), np.tile(self.columns, len(self.rows))
+        return self.rows, self.columns
+
+    def between(self, X: Samples, Y: Samples) -> "Pairs":
+        """Return the same pairs of two other collections."""
+        return Pairs(X, Y, self.rows, self.columns, self.is_grid, self.backend)
+
+    def select(self, positions: Array) -> "Pairs":
+        """Return some of the pairs."""
+        i, j = np.divmod(positions, len(self.columns)) if self.is_grid else (positions, positions)
+        return Pairs(self.X, self.Y, self.rows[i], self.columns[j], False, self.backend)
+
+    @functools.cached_property
+    def spectra(self) -> tuple[Array, Array]:
+        """Log-spectra and their noise, found once however many divergences reduce them."""
+        return self.X.spectra(self.Y, self)
+
+    def fill_gaps(self, values: Array, slower_route: Callable[["Pairs"], Array]) -> Array:
+        """Hand the pairs whose value is NaN over to a more accurate route."""
+        gaps = np.isnan(values).nonzero()[0]
+        if gaps.size:
+            values[gaps] = slower_route(self.select(gaps))
+        return values
+
+    def reduce(self, reducer: Reducer) -> Array:
+        """Apply ``reducer(logs, noise)``, which returns NaN where the noise matters."""
+        return self.fill_gaps(
+            reducer(*self.spectra), lambda hard: reducer(self.X.careful_spectra(self.Y, hard), None)
+        )
+
+
+def average_of_directions(
+    directed: Callable[[float, float], Array], alpha: float, beta: float, mode: int
+) -> Array:
+    """Evaluate `directed`, and for eq. (41) also its reverse, which swaps the parameters."""
+    values = directed(alpha, beta)
+    if mode == formulas.MEAN and alpha != beta:
+        return 0.5 * (values + directed(beta, alpha))
+    return values

@@ -1,0 +1,159 @@
+"""Cutting pairwise work into tiles that fit the cache and return in milliseconds.
+
+Tiles depend on the job alone, so the number of threads changes no bit of a result.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from . import backends, lapack, parallel
+from .samples import Array, Pairs, Samples
+
+_BLOCK = 32  # A multiple of every lane width.
+Span = tuple[int, int]
+Tile = tuple[Span, Span | None]  # Rows and columns; without columns, the triangle among the rows.
+
+
+class Measure(Protocol):
+    """A divergence in one direction or symmetrised, as the engine sees it."""
+
+    is_symmetric: bool
+    is_zero_on_equal: bool
+
+    def evaluate(self, pairs: Pairs, reverse: bool = False) -> Array:
+        """Return one value for each pair."""
+
+    def seconds_per_pair(self, X: Samples) -> float:
+        """Estimate the time of one value."""
+
+
+def _plan(X: Samples, n_pairs: int, measures: Sequence[Measure]) -> tuple[bool, int]:
+    """Return whether to use the lanes, and how many pairs go in a tile."""
+    on_lanes = backends.COMPARING.choose(X.size, n_pairs) is not lapack
+    if n_pairs <= 4:
+        return on_lanes, n_pairs or 1
+    seconds = max(measure.seconds_per_pair(X) for measure in measures)
+    if not on_lanes:
+        return False, max(1, int(0.02 / max(seconds, backends.lapack_seconds(X.size))))
+    # Long enough to hide Python, short enough for Ctrl-C, and several for the threads.
+    tile_seconds = min(max(n_pairs * seconds / 16, 0.001), 0.01)
+    return True, min(max(int(tile_seconds / seconds), _BLOCK), 2**16)
+
+
+def _pairs(
+    X: Samples, Y: Samples, rows: Array, columns: Array, is_grid: bool, on_lanes: bool
+) -> Pairs:
+    return Pairs(X, Y, rows, columns, is_grid, backends.COMPARING.load() if on_lanes else lapack)
+
+
+def _spans(start: int, stop: int, step: int) -> list[Span]:
+    return [(k, min(k + step, stop)) for k in range(start, stop, step)]
+
+
+def _rectangle(rows: Span, columns: Span, capacity: int) -> Iterator[Tile]:
+    height = min(rows[1] - rows[0], math.isqrt(capacity))
+    width = min(max(capacity // height // _BLOCK, 1) * _BLOCK, capacity, columns[1] - columns[0])
+    for row_span in _spans(*rows, max(capacity // width, 1)):
+        for column_span in _spans(*columns, width):
+            yield row_span, column_span
+
+
+def _triangle(count: int, capacity: int) -> Iterator[Tile]:
+    side = min(math.isqrt(2 * capacity) + 1, max(count // 12, 96))
+    side -= side % 8 if side > 8 else 0
+    for rows in _spans(0, count, side):
+        if rows[1] < count:
+            yield from _rectangle(rows, (rows[1], count), capacity)
+        if rows[1] - rows[0] > 1:
+            yield rows, None
+
+
+def _upper_pairs(rows: Span) -> tuple[Array, Array]:
+    indices = np.arange(*rows)
+    i, j = (indices[:, None] < indices).nonzero()
+    return i + rows[0], j + rows[0]
+
+
+def _compute_tile(job: tuple[Any, ...], tile: Tile) -> list[tuple[Array, Array | None]]:
+    X, Y, measures, on_lanes = job
+    if tile[1] is None:
+        rows, columns = _upper_pairs(tile[0])
+    else:
+        rows, columns = np.arange(*tile[0]), np.arange(*tile[1])
+    pairs = _pairs(X, X if Y is None else Y, rows, columns, tile[1] is not None, on_lanes)
+    if (
+        pairs.is_grid and len(columns) < _BLOCK and len(columns) % 8
+    ):  # Rows would leave lanes empty.
+        pairs = _pairs(pairs.X, pairs.Y, *pairs.listed(), False, on_lanes)
+    results = []
+    for measure in measures:
+        needs_reverse = Y is None and not measure.is_symmetric
+        reverse = measure.evaluate(pairs, reverse=True) if needs_reverse else None
+        results.append((measure.evaluate(pairs), reverse))
+    return results
+
+
+def compare_all(
+    X: Samples,
+    Y: Samples | None,
+    measures: Sequence[Measure],
+    outs: Sequence[Array],
+    *,
+    n_jobs: int | None,
+    label: str | None = None,
+) -> None:
+    """Fill one matrix for each measure, finding each spectrum once. Y=None compares X with X."""
+    n_pairs = len(X) * (len(X) - 1) // 2 if Y is None else len(X) * len(Y)
+    on_lanes, capacity = _plan(X, n_pairs, measures)
+
+    def store(tile: Tile, results: list[tuple[Array, Array | None]]) -> None:
+        i: Any
+        j: Any
+        if tile[1] is None:
+            (i, j), shape = _upper_pairs(tile[0]), (-1,)
+        else:
+            i, j, shape = slice(*tile[0]), slice(*tile[1]), (tile[0][1] - tile[0][0], -1)  # type: ignore[assignment]
+        for out, (values, reverse) in zip(outs, results, strict=True):
+            out[i, j] = values.reshape(shape)
+            if Y is None:
+                out[j, i] = (values if reverse is None else reverse).reshape(shape).T
+
+    tiles = (
+        _triangle(len(X), capacity) if Y is None else _rectangle((0, len(X)), (0, len(Y)), capacity)
+    )
+    parallel.run(
+        _compute_tile, (X, Y, measures, on_lanes), list(tiles), store, n_jobs=n_jobs, label=label
+    )
+    if Y is None:
+        own = np.arange(len(X))
+        for measure, out in zip(measures, outs, strict=True):
+            is_zero = measure.is_zero_on_equal
+            out[own, own] = (
+                0.0 if is_zero else compare_listed(X, X, own, own, measure, n_jobs=n_jobs)
+            )
+
+
+def _compute_listed(job: tuple[Any, ...], span: Span) -> Array:
+    X, Y, rows, columns, measure, on_lanes = job
+    part = slice(*span)
+    return measure.evaluate(_pairs(X, Y, rows[part], columns[part], False, on_lanes))
+
+
+def compare_listed(
+    X: Samples, Y: Samples, rows: Array, columns: Array, measure: Measure, *, n_jobs: int | None
+) -> Array:
+    """Compare X[rows[k]] with Y[columns[k]] for each k."""
+    on_lanes, capacity = _plan(X, len(rows), [measure])
+    if 0 < len(rows) <= capacity:
+        return measure.evaluate(_pairs(X, Y, rows, columns, False, on_lanes))
+    out = np.empty(len(rows))
+
+    def store(span: Span, values: Array) -> None:
+        out[slice(*span)] = values
+
+    job = X, Y, rows, columns, measure, on_lanes
+    parallel.run(_compute_listed, job, _spans(0, len(rows), capacity), store, n_jobs=n_jobs)
+    return out

@@ -1,0 +1,1 @@
+"""Estimators. They know neither how a spectrum is found nor how it is reduced."""

@@ -1,0 +1,210 @@
+"""Nearest neighbours under the root of a divergence."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import atomic
+from .._engine.samples import Array
+from .._nearest import nearest
+from .._tables import Source
+from .._validation import check_count, check_option
+from ..divergences import Divergence
+from .base import PairwiseEstimator, as_classes, as_targets
+
+
+class _Neighbors(PairwiseEstimator):
+    n_neighbors: int
+
+    def _fit_neighbors(self, X: Any) -> None:
+        check_count(self.n_neighbors, "n_neighbors")
+        self._training = self._fit_source(X)
+        self.n_samples_fit_ = len(self._training)
+
+    def _queries(self, X: Any) -> Source:
+        if X is None:
+            check_is_fitted(self)
+            return self._training
+        return self._query_source(X)
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Find the nearest training samples, nearest first; ties go to the lower index.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n, n), default=None
+            None queries the training samples, and none is then its own neighbour.
+        n_neighbors : int, default=None
+            None takes the estimator's.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Roots of the divergences.
+        indices : ndarray of shape (n_queries, n_neighbors)
+        """
+        queries = self._queries(X)
+        k = check_count(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+        if k + (X is None) > self.n_samples_fit_:
+            raise ValueError(
+                f"n_neighbors={k} is more than the training set offers: n_samples_fit = "
+                f"{self.n_samples_fit_}. Lower n_neighbors."
+            )
+        divergences, indices = nearest(
+            queries, self._training, self._measure, k + (X is None), self.n_jobs
+        )
+        if X is None:
+            others = indices != np.arange(len(indices))[:, None]
+            others[others.all(axis=1), -1] = False  # Duplicates pushed the query itself out.
+            divergences, indices = (
+                divergences[others].reshape(-1, k),
+                indices[others].reshape(-1, k),
+            )
+        distances = np.sqrt(self._finite(divergences))
+        return (distances, indices) if return_distance else indices
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> sparse.csr_matrix:
+        """Return `kneighbors` as a sparse graph of ones, or of distances if mode="distance"."""
+        check_option(mode, "mode", ("connectivity", "distance"))
+        distances, indices = self.kneighbors(X, n_neighbors)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return self._graph(distances.ravel(), indices.ravel(), starts, mode)
+
+    def _graph(
+        self, distances: Array, indices: Array, starts: Array, mode: str
+    ) -> sparse.csr_matrix:
+        values = distances if mode == "distance" else np.ones_like(distances)
+        return sparse.csr_matrix(
+            (values, indices, starts), shape=(len(starts) - 1, self.n_samples_fit_)
+        )
+
+
+class _NeighborsPredictor(_Neighbors):
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str | Callable[[Array], Array] = "uniform",
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        symmetrize: str | None = "mean",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.symmetrize = symmetrize
+        self.n_jobs = n_jobs
+
+    def _fit_neighbors(self, X: Any) -> None:
+        if not callable(self.weights):
+            check_option(self.weights, "weights, unless it is a function,", ("uniform", "distance"))
+        super()._fit_neighbors(X)
+
+    def _votes(self, X: Any) -> tuple[Array, Array]:
+        """Return the neighbours of each query and their weights."""
+        distances, indices = self.kneighbors(X)
+        if callable(self.weights):
+            weights = np.asarray(self.weights(distances), dtype=float)
+            totals = weights.sum(axis=1)
+            if (bad := np.flatnonzero(~((totals > 0) & (totals < np.inf)))).size:
+                raise ValueError(
+                    f"The weights of X[{bad[0]}]'s neighbours sum to {totals[bad[0]]}."
+                )
+            return indices, weights
+        if self.weights == "uniform":
+            return indices, np.ones_like(distances)
+        # Exact matches, if there are any, share all the weight.
+        exact = distances == 0
+        return indices, np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))
+
+
+class LogDetKNeighborsClassifier(ClassifierMixin, _NeighborsPredictor):
+    """Classify descriptors by a vote among their nearest training descriptors.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        Number of voters.
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        "distance" weights by the inverse distance. A function maps distances to weights.
+    alpha, beta, divergence, symmetrize, n_jobs
+        See `LogDetDistance`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_samples_fit_ : int
+        Number of training samples.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import LogDetKNeighborsClassifier
+    >>> model = LogDetKNeighborsClassifier(1).fit([[[1.0]], [[9.0]]], ["low", "high"])
+    >>> model.predict([[[4.0]]]).tolist()
+    ['high']
+    """
+
+    @atomic
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Keep descriptors X of shape (n_samples, n, n) and their labels."""
+        self._fit_neighbors(X)
+        self.classes_, self._codes = np.unique(
+            as_classes(y, self.n_samples_fit_), return_inverse=True
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's share of the vote, of shape (n_queries, n_classes)."""
+        indices, weights = self._votes(X)
+        votes = np.zeros((len(indices), len(self.classes_)))
+        np.add.at(votes, (np.arange(len(indices))[:, None], self._codes[indices]), weights)
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Array:
+        """Return the class with the largest share of the vote."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+
+class LogDetKNeighborsRegressor(MultiOutputMixin, RegressorMixin, _NeighborsPredictor):
+    """Predict the mean target of the nearest training descriptors.
+
+    Parameters
+    ----------
+    n_neighbors, weights, alpha, beta, divergence, symmetrize, n_jobs
+        See `LogDetKNeighborsClassifier`.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        Number of training samples.
+    """
+
+    @atomic
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Keep descriptors X of shape (n_samples, n, n) and one or several targets for each."""
+        self._fit_neighbors(X)
+        self._targets = as_targets(y, self.n_samples_fit_)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the weighted mean of the neighbours' targets."""
+        indices, weights = self._votes(X)
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        return np.einsum("qk,qk...->q...", shares, self._targets[indices])

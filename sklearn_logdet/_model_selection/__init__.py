@@ -1,0 +1,1 @@
+"""The search, and the classifier that tunes itself."""

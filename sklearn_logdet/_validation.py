@@ -1,0 +1,282 @@
+"""Checks of shapes, numbers and definiteness, and the wording of their errors."""
+
+import math
+import numbers
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import get_config
+
+# How far rounding alone can move an entry or an eigenvalue of a correlation matrix.
+_ASYMMETRY_LIMIT = {"single": 1e-4, "double": 1e-6}
+_EIGENVALUE_FLOOR = {"single": 8 * 2.0**-23, "double": 64 * 2.0**-52}
+
+
+def as_numbers(X: Any, name: str) -> np.ndarray:
+    """Return `X` as a numeric array, without changing its precision."""
+    if type(X) is not np.ndarray:
+        if sparse.issparse(X):
+            raise TypeError(f"{name} is sparse, but dense data is required. Call toarray().")
+        if np.ma.isMaskedArray(X):
+            X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    try:
+        array = np.asarray(X)
+        if array.dtype == object:  # A Series or object array of samples.
+            array = np.array(array.tolist())
+    except ValueError as error:
+        shapes = [np.shape(sample) for sample in X]
+        odd = next(k for k, shape in enumerate(shapes) if shape != shapes[0])
+        raise ValueError(
+            f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. "
+            "Signals of unequal length become matrices of one size through CovarianceDescriptor."
+        ) from error
+    if array.dtype.kind not in "biufc":
+        raise ValueError(
+            f"{name} must hold numbers only, but has entries of type {array.dtype}. "
+            "Leave out text and missing values."
+        )
+    return array
+
+
+def working_dtype(array: np.ndarray) -> type:
+    """Return the type in which all computing on `array` is done."""
+    return np.complex128 if array.dtype.kind == "c" else np.float64
+
+
+def precision_of(array: np.ndarray) -> str:
+    """Return "single" if `array` was rounded to float32 or less, else "double"."""
+    return "single" if array.dtype.char in "efF" else "double"
+
+
+def as_square_stack(X: Any, name: str) -> np.ndarray:
+    """Return `X` as a numeric array of shape (n_samples, n, n)."""
+    array = as_numbers(X, name)
+    shape = array.shape
+    if array.ndim == 3 and shape[1] == shape[2] and array.size:
+        return array
+    if not array.size:
+        cure = "It is empty."
+    elif array.ndim == 2 and shape[0] == shape[1]:
+        cure = (
+            f"For a single matrix pass {name}[None]; for a matrix of divergences set "
+            "divergence='precomputed'."
+        )
+    elif array.ndim == 3:
+        cure = "If these are epochs, turn them into matrices with CovarianceDescriptor first."
+    elif array.ndim > 3 and shape[-1] == shape[-2]:
+        cure = f"For a volume of tensors, select the voxels with {name}[mask]."
+    elif array.ndim > 1 and shape[-1] == 6:
+        cure = (
+            "Tensor components become matrices through tensors_from_components, and a long "
+            "table through group_rows and CovarianceDescriptor."
+        )
+    else:
+        cure = "A long table becomes matrices through group_rows and CovarianceDescriptor."
+    raise ValueError(f"{name} must have shape (n_samples, n, n), but has shape {shape}. {cure}")
+
+
+def as_square(X: Any, name: str) -> np.ndarray:
+    """Return `X` as a numeric array of shape (..., n, n)."""
+    array = as_numbers(X, name)
+    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or not array.size:
+        raise ValueError(
+            f"{name} must have shape (n, n) or (..., n, n), but has shape {array.shape}. "
+            "Signals become matrices through CovarianceDescriptor."
+        )
+    return array
+
+
+def as_symmetric(X: Any, name: str) -> np.ndarray:
+    """Return a copy of finite symmetric matrices, which need not be definite."""
+    array = as_square(X, name)
+    stack = array.reshape(-1, *array.shape[-2:]).astype(working_dtype(array))
+    check_finite(stack, name, array.shape[:-2])
+    check_symmetric(asymmetry_of(stack), precision_of(array), name, array.shape[:-2])
+    return (stack + 0.5 * (stack.conj().swapaxes(1, 2) - stack)).reshape(array.shape)
+
+
+def name_samples(name: str, indices: Sequence[int] | np.ndarray, shape: tuple[int, ...]) -> str:
+    """Name the first of some samples, and list a few of the others."""
+    if not shape:
+        return name
+    labels = [f"{name}[{', '.join(map(str, np.unravel_index(k, shape)))}]" for k in indices[:6]]
+    if len(indices) == 1:
+        return labels[0]
+    more = f" and {len(indices) - 6} more" if len(indices) > 6 else ""
+    return f"{labels[0]} (like {', '.join(labels[1:])}{more})"
+
+
+def check_finite(stack: np.ndarray, name: str, shape: tuple[int, ...]) -> None:
+    """Refuse matrices with a NaN or an infinity."""
+    bad = np.flatnonzero(~np.isfinite(stack).all(axis=(1, 2)))
+    if bad.size:
+        raise ValueError(
+            f"{name_samples(name, bad, shape)} is not finite: it contains NaN or infinity. Drop "
+            "the sample, or estimate it with CovarianceDescriptor(nan_policy='omit')."
+        )
+
+
+def check_symmetric(
+    asymmetry: np.ndarray, precision: str, name: str, shape: tuple[int, ...]
+) -> None:
+    """Refuse matrices whose relative `asymmetry` is more than rounding."""
+    bad = np.flatnonzero(asymmetry > _ASYMMETRY_LIMIT[precision])
+    if bad.size:
+        raise ValueError(
+            f"{name_samples(name, bad, shape)} is not symmetric (Hermitian, if complex): mirrored "
+            f"entries differ by {asymmetry[bad[0]]:.2g} of its scale. Fill in both triangles; if "
+            "these are epochs, turn them into matrices with CovarianceDescriptor first."
+        )
+
+
+def asymmetry_of(stack: np.ndarray) -> np.ndarray:
+    """Return each matrix's largest gap between mirrored entries, relative to its largest entry."""
+    gaps = np.abs(stack - stack.conj().swapaxes(1, 2)).max(axis=(1, 2))
+    return gaps / np.maximum(np.abs(stack).max(axis=(1, 2)), np.finfo(float).tiny)
+
+
+def check_definite(
+    stack: np.ndarray, summary: np.ndarray, precision: str, name: str, shape: tuple[int, ...]
+) -> None:
+    """Refuse matrices that are not symmetric positive definite, given how factoring went.
+
+    Definiteness is judged on the correlation matrix, so channel units play no part.
+    """
+    floor = _EIGENVALUE_FLOOR[precision]
+    _, condition, asymmetry = summary.T
+    if condition.max() < 1 / floor and asymmetry.max() <= _ASYMMETRY_LIMIT[precision]:
+        return
+    check_finite(stack, name, shape)
+    suspects = np.flatnonzero(~(condition < 1 / floor))
+    asymmetry = asymmetry.copy()
+    asymmetry[suspects] = asymmetry_of(stack[suspects])
+    check_symmetric(asymmetry, precision, name, shape)
+
+    scales = np.sqrt(np.abs(np.diagonal(stack[suspects], axis1=1, axis2=2)))
+    scales[scales == 0] = 1
+    eigenvalues = np.linalg.eigvalsh(stack[suspects] / scales[:, :, None] / scales[:, None, :])
+    failed = (eigenvalues[:, 0] < floor) | ~np.isfinite(condition[suspects])
+    if failed.any():
+        bad = suspects[failed]
+        cause = _why_not_definite(stack[bad[0]], eigenvalues[failed][0], floor)
+        raise ValueError(f"{name_samples(name, bad, shape)} is not positive definite: {cause}")
+
+
+def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: float) -> str:
+    if not matrix.any():
+        return (
+            "it is all zero. Leave out flat trials; in a tensor volume, leave out the "
+            "background with a mask, as in tensors[mask]."
+        )
+    low, high = np.linalg.eigvalsh(matrix)[[0, -1]]
+    span = f"its eigenvalues run from {low:.3g} to {high:.3g}"
+    # Rounding noise grows with the largest eigenvalue; beyond it the sign is the data's own.
+    if of_correlation[0] < -10 * floor * abs(of_correlation[-1]):
+        return (
+            f"{span}. A noisy tensor fit causes this, and RepairSPD lifts such eigenvalues. If "
+            "many tensors fail, check the order given to tensors_from_components."
+        )
+    if of_correlation[0] >= floor:
+        return f"{span}, which float64 cannot factor. Change the units."
+    return (
+        f"it is singular, of rank {np.sum(of_correlation >= floor)} and size {len(matrix)} "
+        f"({span}). Average referencing, ICA, a flat channel or too few time samples cause this. "
+        "Estimate it with shrinkage, as CovarianceDescriptor does by default, or project on the "
+        "CommonSubspace."
+    )
+
+
+def check_real(
+    value: Any, name: str, *, above: float = -math.inf, below: float = math.inf
+) -> float:
+    """Return `value` as a float strictly between two limits."""
+    if not (isinstance(value, float | numbers.Real) and above < value < below):
+        limits = (f" above {above:g}" if above > -math.inf else "") + (
+            f" and below {below:g}" if below < math.inf else ""
+        )
+        raise ValueError(f"{name} must be a finite number{limits}, not {value!r}.")
+    return float(value)
+
+
+def check_count(value: Any, name: str, *, least: int = 1, most: float = math.inf) -> int:
+    """Return `value` as an int between two limits, both included."""
+    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+        limits = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
+        raise ValueError(f"{name} must be an integer {limits}, not {value!r}.")
+    return int(value)
+
+
+def check_option(value: Any, name: str, options: Collection[str | None]) -> None:
+    """Refuse a `value` that is not among the `options`."""
+    if not (value is None or isinstance(value, str)) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray:
+    """Return one non-negative weight per sample."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    weights = np.array(np.asarray(sample_weight), dtype=float)
+    if weights.ndim == 0:
+        weights = np.full(n_samples, weights)
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_samples},).")
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if bad.size:
+        raise ValueError(
+            f"sample_weight[{bad[0]}] is {weights[bad[0]]}; weights must be finite and not negative."
+        )
+    if not weights.any():
+        raise ValueError("All sample weights are zero; at least one must be positive.")
+    return weights
+
+
+def working_bytes() -> int:
+    """Return scikit-learn's budget for temporary arrays."""
+    return int(get_config()["working_memory"] * 2**20)
+
+
+def check_memory(n_bytes: float, what: str, alternative: str) -> None:
+    """Refuse at once a job that the free memory cannot hold."""
+    if n_bytes < 2**28:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise MemoryError(
+            f"{what} needs {n_bytes / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB is free. {alternative}"
+        )
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether `value` is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA has no truth value.
+        return True
+
+
+def as_labels(values: Any, name: str, n_samples: int) -> np.ndarray:
+    """Return one label per sample, none of them missing."""
+    labels = np.asarray(values)
+    if labels.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        as_objects = np.asarray(values, dtype=object)  # NumPy spells a NaN among text "nan".
+        labels = as_objects if any(map(is_missing, as_objects.flat)) else labels
+    if labels.shape != (n_samples,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_samples} samples or rows, but has "
+            f"shape {labels.shape}: the numbers of samples are inconsistent."
+        )
+    if labels.dtype == object:
+        missing = any(map(is_missing, set(labels))) and list(map(is_missing, labels))
+    else:
+        missing = labels != labels
+    if np.any(missing):
+        raise ValueError(
+            f"{name} is missing (NaN) in row {np.argmax(missing)}. Fill it in, or drop the row."
+        )
+    return labels

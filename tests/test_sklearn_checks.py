@@ -1,0 +1,83 @@
+"""scikit-learn's common checks, which run only on 2-D input, on rows lifted to our samples."""
+
+import inspect
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import validate_data
+
+import sklearn_logdet as logdet
+
+
+class Lifted:
+    """Takes rows, and gives the real estimator diag(exp(arcsinh(row)))."""
+
+    def _prepare(self, X, reset):
+        X = validate_data(self, X, reset=reset, dtype=np.float64)
+        return self._lift(X)
+
+    def _lift(self, X):
+        return np.exp(np.arcsinh(X))[:, :, None] * np.eye(X.shape[1])
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = True, False
+        return tags
+
+
+class LiftedToSignals(Lifted):
+    def _lift(self, X):
+        n = X.shape[1]
+        return super()._lift(X) @ np.random.default_rng(0).standard_normal((n, 4 * n + 8))
+
+
+def lifted(estimator, lift=Lifted):
+    name = f"Lifted{type(estimator).__name__}"
+    if name not in globals():  # A module-level name lets the checks pickle it.
+        globals()[name] = type(name, (lift, type(estimator)), {"__module__": __name__})
+    return globals()[name](**estimator.get_params(deep=False))
+
+
+ESTIMATORS = [
+    lifted(logdet.CovarianceDescriptor(), LiftedToSignals),
+    lifted(logdet.LogDetDistance()),
+    lifted(logdet.LogDetKernel()),
+    lifted(logdet.LogDetKernel(alpha=1, beta=0)),
+    lifted(logdet.LogDetKNeighborsClassifier()),
+    lifted(logdet.LogDetKNeighborsRegressor()),
+    lifted(logdet.LogDetSVC()),
+    lifted(logdet.LogDetSVC(probability=True)),
+    lifted(logdet.LogDetSVR()),
+    lifted(logdet.LogDetSpectralClustering(n_clusters=2)),
+    logdet.LogDetSearchCV(
+        lifted(logdet.LogDetSVC()), {"alpha": [0.5, 1]}, cv=2, error_score="raise"
+    ),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, logdet.LogDetSVC | logdet.LogDetSVR):
+        return {
+            "check_sample_weight_equivalence_on_dense_data": "libsvm fails it in scikit-learn too"
+        }
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore")  # The checks feed degenerate data on purpose.
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_common_checks(estimator, check):
+    check(estimator)
+
+
+def test_every_public_estimator_is_checked():
+    public = [
+        c for _, c in inspect.getmembers(logdet, inspect.isclass) if issubclass(c, BaseEstimator)
+    ]
+    assert [c for c in public if not any(isinstance(e, c) for e in ESTIMATORS)] == []
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+def test_the_checks_really_run(estimator):
+    assert len(list(parametrize_with_checks([clone(estimator)]).args[1])) > 30
