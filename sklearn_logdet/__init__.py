@@ -4,6 +4,16 @@ from . import divergences
 from ._descriptors.covariance import CovarianceDescriptor
 from ._descriptors.domains import WithDomains
 from ._descriptors.grouping import group_rows
+from ._descriptors.erp import ERPCovariance
+from ._descriptors.regions import RegionCovariance
+from ._descriptors.structure import BlockDiagonal, TimeDelay
+from ._descriptors.subspace import CommonSubspace
+from ._descriptors.tensors import (
+    RepairSPD,
+    samples_to_volume,
+    tensors_from_components,
+    volume_to_samples,
+)
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import LogDetKNeighborsClassifier, LogDetKNeighborsRegressor
 from ._estimators.spectral import LogDetSpectralClustering

@@ -33,6 +33,13 @@ class StackEstimator(BaseEstimator):
         """Return X. scikit-learn's common checks, which pass rows, lift them to arrays here."""
         return X
 
+    def _check_size(self, stack: Any) -> None:
+        if stack.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X holds matrices of size {stack.shape[1]}, but {type(self).__name__} was fitted "
+                f"on size {self.n_features_in_}."
+            )
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import type_of_target
 
+_CLASS_KINDS = ("binary", "multiclass")
 # How far rounding alone can move an entry or an eigenvalue of a correlation matrix.
 _ASYMMETRY_LIMIT = {"single": 1e-4, "double": 1e-6}
 _EIGENVALUE_FLOOR = {"single": 8 * 2.0**-23, "double": 64 * 2.0**-52}
@@ -67,7 +70,7 @@ def as_square_stack(X: Any, name: str) -> np.ndarray:
     elif array.ndim == 3:
         cure = "If these are epochs, turn them into matrices with CovarianceDescriptor first."
     elif array.ndim > 3 and shape[-1] == shape[-2]:
-        cure = f"For a volume of tensors, select the voxels with {name}[mask]."
+        cure = "For a volume of tensors, mask it with volume_to_samples."
     elif array.ndim > 1 and shape[-1] == 6:
         cure = (
             "Tensor components become matrices through tensors_from_components, and a long "
@@ -169,7 +172,7 @@ def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: flo
     if not matrix.any():
         return (
             "it is all zero. Leave out flat trials; in a tensor volume, leave out the "
-            "background with a mask, as in tensors[mask]."
+            "background with a mask, through volume_to_samples."
         )
     low, high = np.linalg.eigvalsh(matrix)[[0, -1]]
     span = f"its eigenvalues run from {low:.3g} to {high:.3g}"
@@ -280,3 +283,33 @@ def as_labels(values: Any, name: str, n_samples: int) -> np.ndarray:
             f"{name} is missing (NaN) in row {np.argmax(missing)}. Fill it in, or drop the row."
         )
     return labels
+
+
+def _require(y: Any) -> Any:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    return y
+
+
+def as_classes(y: Any, n_samples: int) -> np.ndarray:
+    """Return one class label per sample."""
+    if not (isinstance(y, np.ndarray) and y.ndim == 1) and np.asarray(_require(y)).ndim != 1:
+        y = column_or_1d(y, warn=True)
+    labels = as_labels(y, "y", n_samples)
+    if (
+        labels.dtype.kind not in "biuU"
+        and (kind := type_of_target(labels, "y")) not in _CLASS_KINDS
+    ):
+        raise ValueError(f"Unknown label type: y is {kind}. Class labels are integers or strings.")
+    return labels
+
+
+def as_targets(y: Any, n_samples: int) -> np.ndarray:
+    """Return a copy of finite regression targets, one row per sample."""
+    targets = np.array(np.asarray(_require(y)), dtype=float)
+    if targets.ndim not in (1, 2) or len(targets) != n_samples:
+        raise ValueError(f"y has shape {targets.shape}, but there are {n_samples} samples.")
+    if not np.isfinite(targets).all():
+        row = np.argwhere(~np.isfinite(targets))[0, 0]
+        raise ValueError(f"y[{row}] is NaN or infinite. Fill it in, or drop the sample.")
+    return targets

@@ -120,7 +120,7 @@ def test_correction_fixes_the_spectrum_and_applies_to_test_rows(correction):
 
 
 def test_automatic_correction_clips_only_far_from_the_diagonal():
-    chosen = [LogDetKernel(alpha=1, beta=beta).fit(X).correction_ for beta in (1, 0.5, 0.2, 0)]
+    chosen = [LogDetKernel(alpha=1, beta=beta).fit(X).correction_ for beta in (1, 0.2, 0.01, 0)]
     assert chosen == [None, None, "clip", "clip"]
 
 

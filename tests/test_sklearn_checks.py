@@ -33,6 +33,11 @@ class LiftedToSignals(Lifted):
         return super()._lift(X) @ np.random.default_rng(0).standard_normal((n, 4 * n + 8))
 
 
+class LiftedToImages(LiftedToSignals):
+    def _lift(self, X):
+        return np.tile(super()._lift(X), (1, 2, 1))
+
+
 def lifted(estimator, lift=Lifted):
     name = f"Lifted{type(estimator).__name__}"
     if name not in globals():  # A module-level name lets the checks pickle it.
@@ -42,6 +47,12 @@ def lifted(estimator, lift=Lifted):
 
 ESTIMATORS = [
     lifted(logdet.CovarianceDescriptor(), LiftedToSignals),
+    lifted(logdet.ERPCovariance(n_filters=1), LiftedToSignals),
+    lifted(logdet.CommonSubspace(), LiftedToSignals),
+    lifted(logdet.TimeDelay(), LiftedToSignals),
+    lifted(logdet.RegionCovariance(), LiftedToImages),
+    lifted(logdet.BlockDiagonal()),
+    lifted(logdet.RepairSPD()),
     lifted(logdet.LogDetDistance()),
     lifted(logdet.LogDetKernel()),
     lifted(logdet.LogDetKernel(alpha=1, beta=0)),

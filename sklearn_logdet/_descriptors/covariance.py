@@ -7,11 +7,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from .._engine.formulas import EPSILON
 from .._pairwise import evenly_spaced
 from .._validation import check_memory, check_option
 from . import shrinkage as estimators
-from .shrinkage import diagonals, squared
+from .shrinkage import diagonals, is_flat, squared
 from .signals import Array, Signals, SignalTransformer
 
 _ESTIMATORS = ("oas", "ledoit_wolf", "shrunk", "sample", "tyler")
@@ -125,7 +124,7 @@ class CovarianceDescriptor(SignalTransformer):
             logs, counts = np.zeros((2, signals.n_channels))
             for _, centred, means in self._centred_batches(signals, chosen):
                 variances = squared(centred).mean(axis=2)
-                live = ~_is_flat(variances, means)
+                live = ~is_flat(variances, means)
                 logs += np.log(variances, out=np.zeros_like(variances), where=live).sum(axis=0)
                 counts += live.sum(axis=0)
             if counts.all():
@@ -176,12 +175,8 @@ class CovarianceDescriptor(SignalTransformer):
         means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
         for indices, centred, centres in self._centred_batches(signals):
             covariances = estimators.second_moments(centred)
-            flat = _is_flat(diagonals(covariances).real, centres)
-            if flat.all(axis=1).any():
-                raise ValueError(
-                    f"{signals.name_sample(indices[flat.all(axis=1)][0])} is flat in every channel, "
-                    "so it has no covariance. Drop the trial."
-                )
+            flat = is_flat(diagonals(covariances).real, centres)
+            signals.check_not_flat(indices, flat)
             if hasattr(self.estimator, "fit"):
                 raw = centred + centres[:, :, None]
                 fitted = [clone(self.estimator).fit(sample.T) for sample in raw]
@@ -224,8 +219,3 @@ class CovarianceDescriptor(SignalTransformer):
             scales = np.sqrt(np.where(variances > 0, variances, 1))
             covariances /= scales[:, :, None] * scales[:, None, :]
         return covariances
-
-
-def _is_flat(variances: Array, means: Array) -> Array:
-    # Removing the mean of a constant channel leaves its rounding error, not 0.
-    return variances <= (256 * EPSILON) ** 2 * squared(means)

@@ -20,6 +20,11 @@ def squared(values: Array) -> Array:
     return (values * values.conj()).real
 
 
+def is_flat(variances: Array, means: Array) -> Array:
+    """Mark constant channels, which removing the mean leaves at its rounding error, not at 0."""
+    return variances <= (256 * np.finfo(float).eps) ** 2 * squared(means)
+
+
 def second_moments(signals: Array) -> Array:
     """Return the mean outer product of each sample's time points."""
     moments = signals @ signals.conj().swapaxes(1, 2)
@@ -34,22 +39,35 @@ def _standardizers(variances: Array, target: str) -> Array:
     return 1 / variances
 
 
+def _squared_norms(covariances: Array, scale: Array) -> Array:
+    return (scale[:, None, :] @ squared(covariances) @ scale[:, :, None]).ravel()
+
+
+def _error_share(error: Array, distance: Array) -> Array:
+    """Return the squared error over the squared distance from the target, at most 1."""
+    return np.divide(error, distance, out=np.ones(len(error)), where=distance > error)
+
+
+def oas_intensity(covariances: Array, n_times: int, target: str) -> Array:
+    """Return the weight of the target by the OAS rule, in scikit-learn's form."""
+    n = covariances.shape[1]
+    norms = _squared_norms(covariances, _standardizers(diagonals(covariances).real, target))
+    return _error_share((norms + n**2) / (n_times + 1), norms - n)
+
+
 def shrinkage_intensity(
     rule: str | float, covariances: Array, signals: Array, target: str
 ) -> Array:
-    """Return the weight of the target, by scikit-learn's formulas on the standardised signals."""
+    """Return the weight of the target: a fixed one, or by the rule "oas" or "ledoit_wolf"."""
     count, n_channels, n_times = signals.shape
     if not isinstance(rule, str):
         return np.full(count, rule)
-    scale = _standardizers(diagonals(covariances).real, target)
-    norm = (scale[:, None, :] @ squared(covariances) @ scale[:, :, None]).ravel()
     if rule == "oas":
-        error = (norm + n_channels**2) / (n_times + 1)
-    else:
-        fourth = ((scale[:, None, :] @ squared(signals)) ** 2).mean(axis=(1, 2))
-        error = np.maximum(fourth - norm, 0) / n_times
-    distance = norm - n_channels  # Squared, from the target.
-    return np.divide(error, distance, out=np.ones(count), where=distance > error)
+        return oas_intensity(covariances, n_times, target)
+    scale = _standardizers(diagonals(covariances).real, target)
+    norms = _squared_norms(covariances, scale)
+    fourth_moments = ((scale[:, None, :] @ squared(signals)) ** 2).mean(axis=(1, 2))
+    return _error_share(np.maximum(fourth_moments - norms, 0) / n_times, norms - n_channels)
 
 
 def shrink(covariances: Array, intensity: Array, target: str) -> None:

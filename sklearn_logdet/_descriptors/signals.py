@@ -1,7 +1,7 @@
 """Reading multichannel signals in the forms that people hold them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -71,17 +71,42 @@ class Signals:
             self.check_finite(indices, stack)
             yield indices, stack
 
-    def stacked(self, why: str) -> Array:
-        """Return all samples as one finite array."""
-        lengths = np.array([sample.shape[1] for sample in self.samples])
+    def check_not_flat(self, indices: Array, flat: Array) -> None:
+        """Refuse a batch in which `flat` marks every channel of some sample."""
+        if (wholly := flat.all(axis=1)).any():
+            raise ValueError(
+                f"{self.name_sample(indices[wholly][0])} is flat in every channel, so it has no "
+                "covariance. Drop the trial."
+            )
+
+    @property
+    def lengths(self) -> Array:
+        """Number of time samples of each sample."""
+        if isinstance(self.samples, np.ndarray):
+            return np.full(len(self), self.samples.shape[2])
+        return np.array([sample.shape[1] for sample in self.samples])
+
+    def check_one_length(self, why: str) -> None:
+        """Refuse samples of unequal length."""
+        lengths = self.lengths
         if (odd := np.flatnonzero(lengths != lengths[0])).size:
             raise ValueError(
                 f"{self.name_sample(odd[0])} has {lengths[odd[0]]} time samples and "
                 f"{self.name_sample(0)} has {lengths[0]}, but {why}. Crop them to one length."
             )
-        stack = np.asarray(self.samples, self.dtype)
-        self.check_finite(np.arange(len(self)), stack)
-        return stack
+
+    def map(self, function: Callable[[Array], Array]) -> Any:
+        """Apply a function of stacks; return one stack, or a list if the lengths differ."""
+        results: Any = None
+        for indices, stack in self.batches():
+            mapped = function(stack)
+            if results is None:
+                is_ragged = np.ptp(self.lengths) > 0
+                shape = len(self), *mapped.shape[1:]
+                results = [None] * len(self) if is_ragged else np.empty(shape, mapped.dtype)
+            for index, sample in zip(indices.tolist(), mapped, strict=True):
+                results[index] = sample
+        return results
 
 
 def _is_epochs(X: Any) -> bool:

@@ -1,7 +1,6 @@
 """What the engine asks of a collection of descriptors, and a tile of their pairs."""
 
 import copy
-import functools
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -106,6 +105,7 @@ class Pairs:
     ) -> None:
         self.X, self.Y, self.rows, self.columns = X, Y, rows, columns
         self.is_grid, self.backend = is_grid, backend
+        self._spectra: tuple[Array, Array] | None = None
 
     def listed(self) -> tuple[Array, Array]:
         """Return the row and the column of each pair."""
@@ -122,10 +122,12 @@ class Pairs:
         i, j = np.divmod(positions, len(self.columns)) if self.is_grid else (positions, positions)
         return Pairs(self.X, self.Y, self.rows[i], self.columns[j], False, self.backend)
 
-    @functools.cached_property
+    @property
     def spectra(self) -> tuple[Array, Array]:
         """Log-spectra and their noise, found once however many divergences reduce them."""
-        return self.X.spectra(self.Y, self)
+        if self._spectra is None:  # Python 3.11's cached_property would lock out other threads.
+            self._spectra = self.X.spectra(self.Y, self)
+        return self._spectra
 
     def fill_gaps(self, values: Array, slower_route: Callable[["Pairs"], Array]) -> Array:
         """Hand the pairs whose value is NaN over to a more accurate route."""

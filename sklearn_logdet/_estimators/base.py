@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import StackEstimator
@@ -14,10 +13,8 @@ from .._engine.matrices import Matrices
 from .._engine.samples import Array, Samples
 from .._pairwise import as_samples, row_blocks
 from .._tables import Precomputed, Source, Tabulated, divergences_between
-from .._validation import as_labels
 from ..divergences._base import AlphaBeta, Measure, check_point_unset, resolve_measure
 
-_CLASS_KINDS = ("binary", "multiclass")
 _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 in a tensor.
 
 
@@ -179,33 +176,3 @@ def _check_training_divergences(matrix: Array, needs_symmetry: bool) -> None:
         raise ValueError(
             "The precomputed divergences are not symmetric. Use symmetrize='mean' for them."
         )
-
-
-def _require(y: Any) -> Any:
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    return y
-
-
-def as_classes(y: Any, n_samples: int) -> Array:
-    """Return one class label per sample."""
-    if not (isinstance(y, np.ndarray) and y.ndim == 1) and np.asarray(_require(y)).ndim != 1:
-        y = column_or_1d(y, warn=True)
-    labels = as_labels(y, "y", n_samples)
-    if (
-        labels.dtype.kind not in "biuU"
-        and (kind := type_of_target(labels, "y")) not in _CLASS_KINDS
-    ):
-        raise ValueError(f"Unknown label type: y is {kind}. Class labels are integers or strings.")
-    return labels
-
-
-def as_targets(y: Any, n_samples: int) -> Array:
-    """Return a copy of finite regression targets, one row per sample."""
-    targets = np.array(np.asarray(_require(y)), dtype=float)
-    if targets.ndim not in (1, 2) or len(targets) != n_samples:
-        raise ValueError(f"y has shape {targets.shape}, but there are {n_samples} samples.")
-    if not np.isfinite(targets).all():
-        row = np.argwhere(~np.isfinite(targets))[0, 0]
-        raise ValueError(f"y[{row}] is NaN or infinite. Fill it in, or drop the sample.")
-    return targets

@@ -17,7 +17,7 @@ from ..divergences import Divergence
 from .base import PairwiseEstimator
 
 _CORRECTION_WEIGHTS = {"clip": 1.0, "flip": 2.0}
-_METRIC_BAND = 2 - np.sqrt(3)  # Below this ratio of alpha and beta, the root is provably no metric.
+_NEAR_AN_AXIS = 0.05  # Nearer than this ratio of alpha and beta, clipping gains accuracy.
 
 
 class KernelEstimator(PairwiseEstimator):
@@ -43,7 +43,7 @@ class KernelEstimator(PairwiseEstimator):
         check_option(correction, "correction", ("auto", None, *_CORRECTION_WEIGHTS))
         if correction == "auto":
             small, large = sorted(self._measure.point or (1, 1), key=abs)
-            correction = "clip" if large and small / large < _METRIC_BAND else None
+            correction = "clip" if large and small / large < _NEAR_AN_AXIS else None
         check_memory(
             8 * len(source) ** 2 * (4 if correction else 2),
             f"{type(self).__name__} on {len(source):,} samples",
@@ -174,7 +174,7 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         Comparable between data sets and divergences, and so the one to search. None is 0.3.
     correction : {"auto", "clip", "flip", None}, default="auto"
         "clip" sets the training kernel's negative eigenvalues to 0 and "flip" to their size; test
-        rows get the same linear map. "auto" clips where one of alpha and beta is less than 0.27
+        rows get the same linear map. "auto" clips where one of alpha and beta is less than 0.05
         times the other, since the kernel is then markedly indefinite.
     divergence : "ab", "precomputed" or Divergence, default="ab"
         See `LogDetDistance`.

@@ -13,9 +13,9 @@ from .._base import atomic
 from .._engine.samples import Array
 from .._nearest import nearest
 from .._tables import Source
-from .._validation import check_count, check_option
+from .._validation import as_classes, as_targets, check_count, check_option
 from ..divergences import Divergence
-from .base import PairwiseEstimator, as_classes, as_targets
+from .base import PairwiseEstimator
 
 
 class _Neighbors(PairwiseEstimator):

@@ -1,6 +1,8 @@
 from typing import Any, Self
+
 from sklearn.base import ClusterMixin
 from sklearn.cluster import SpectralClustering
+
 from .._base import atomic
 from .kernel import KernelEstimator
 

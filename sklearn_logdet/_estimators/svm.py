@@ -17,9 +17,8 @@ from .._base import atomic
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._tables import Source, unwrap
-from .._validation import check_real, check_weights
+from .._validation import as_classes, as_targets, check_real, check_weights
 from ..divergences import Divergence
-from .base import as_classes, as_targets
 from .calibration import fit_sharpness
 from .kernel import KernelEstimator
 

@@ -1,0 +1,100 @@
+"""Steps that give a covariance a structure: time delays before it, blocks after it."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import StackEstimator, StackOutputMixin, atomic
+from .._validation import as_square_stack, check_count
+from .domains import WithDomains
+from .signals import Array, Signals, SignalTransformer
+
+
+class TimeDelay(SignalTransformer):
+    """Stack each signal on delayed copies of itself, so that its covariance sees the spectrum.
+
+    The output has ``n_channels * (1 + n_delays)`` rows, the undelayed ones first, and is shorter
+    by the longest delay: nothing wraps round.
+
+    Parameters
+    ----------
+    delays : int or sequence of int, default=2
+        The delays in time samples. A number k means 1, 2, ..., k.
+    rowvar : bool, default=True
+        See `CovarianceDescriptor`. The output always has its channels in rows.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import TimeDelay
+    >>> TimeDelay(1).fit_transform([[[1, 2, 3]]]).tolist()
+    [[[2.0, 3.0], [1.0, 2.0]]]
+    """
+
+    def __init__(self, delays: int | Sequence[int] = 2, *, rowvar: bool = True) -> None:
+        self.delays = delays
+        self.rowvar = rowvar
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        delays: Any = self.delays
+        listed = delays if np.ndim(delays) else range(1, check_count(delays, "delays") + 1)
+        self.delays_ = [0, *sorted({check_count(delay, "each delay") for delay in listed})]
+
+    def _transform(self, signals: Signals) -> Any:
+        longest, lengths = self.delays_[-1], signals.lengths
+        if lengths.min() <= longest:
+            raise ValueError(
+                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, too "
+                f"few for a delay of {longest}. Drop it, or use shorter delays."
+            )
+
+        def stack_delays(stack: Array) -> Array:
+            end = stack.shape[2]
+            return np.concatenate(
+                [stack[:, :, longest - k : end - k] for k in self.delays_], axis=1
+            )
+
+        return signals.map(stack_delays)
+
+
+class BlockDiagonal(StackOutputMixin, StackEstimator):
+    """Keep only the diagonal blocks of each matrix, such as the bands of a filter bank.
+
+    The AB divergence between the results is the sum of those between their blocks.
+
+    Parameters
+    ----------
+    block_sizes : int or sequence of int, default=1
+        The size of every block, or of each in turn.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import BlockDiagonal
+    >>> BlockDiagonal([2, 1]).fit_transform([[[3, 1, 1], [1, 3, 1], [1, 1, 3]]]).tolist()
+    [[[3, 1, 0], [1, 3, 0], [0, 0, 3]]]
+    """
+
+    def __init__(self, block_sizes: int | Sequence[int] = 1) -> None:
+        self.block_sizes = block_sizes
+
+    @atomic
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check that the blocks tile matrices X of shape (n_samples, n, n)."""
+        n = self.n_features_in_ = as_square_stack(self._prepare(X, reset=True), "X").shape[1]
+        sizes = [check_count(size, "each block size") for size in np.atleast_1d(self.block_sizes)]
+        sizes = sizes if np.ndim(self.block_sizes) else sizes * (n // sizes[0])
+        if sum(sizes) != n:
+            raise ValueError(
+                f"block_sizes={self.block_sizes} do not add up to the matrix size, {n}."
+            )
+        blocks = np.repeat(np.arange(len(sizes)), sizes)
+        self.mask_ = blocks[:, None] == blocks
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the matrices with zeros outside the blocks."""
+        check_is_fitted(self)
+        stack = as_square_stack(self._prepare(X, reset=False), "X")
+        self._check_size(stack)
+        return WithDomains.carry(X, stack * self.mask_)

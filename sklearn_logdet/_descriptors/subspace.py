@@ -1,0 +1,87 @@
+"""The subspace that all trials share, for data of reduced rank."""
+
+from typing import Any
+
+import numpy as np
+
+from .._validation import as_symmetric, check_count, check_option
+from .shrinkage import is_flat, second_moments
+from .signals import Array, Signals, SignalTransformer
+
+# Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.
+_RANK_FLOOR = 1e-6
+
+
+def pooled_covariance(signals: Signals) -> Array:
+    """Return the mean of the trials' sample covariances."""
+    total = np.zeros((signals.n_channels,) * 2, signals.dtype)
+    for _, stack in signals.finite_batches():
+        means = stack.mean(axis=2)
+        centred = stack - means[:, :, None]
+        centred[is_flat(np.var(centred, axis=2), means)] = 0
+        total += second_moments(centred).sum(axis=0)
+    return total / len(signals)
+
+
+def principal_filters(covariance: Array) -> tuple[Array, Array]:
+    """Return filters onto the range of a covariance, strongest first, and their output variances.
+
+    Channels are standardised first, so that none is lost for having small units.
+    """
+    deviations = np.sqrt(np.abs(covariance.diagonal()))
+    if not deviations.any():
+        raise ValueError("X is flat in every channel of every trial.")
+    scales = np.divide(1, deviations, out=np.zeros_like(deviations), where=deviations > 0)
+    variances, vectors = np.linalg.eigh(covariance * scales * scales[:, None])
+    kept = np.flatnonzero(variances > _RANK_FLOOR)[::-1]
+    return vectors[:, kept].conj().T * scales, variances[kept]
+
+
+class CommonSubspace(SignalTransformer):
+    """Project data of reduced rank on the subspace that it occupies.
+
+    Average referencing, ICA and Maxwell filtering leave fewer dimensions than channels. After
+    this step even the unshrunk sample covariance is positive definite.
+
+    Parameters
+    ----------
+    rank : int, default=None
+        Number of dimensions to keep. None keeps those with an eigenvalue above 1e-6 in the
+        pooled correlation matrix.
+    acts_on : {"signals", "matrices"}, default="signals"
+        Whether X holds signals, or singular covariance matrices.
+    rowvar : bool, default=True
+        See `CovarianceDescriptor`. The output always has its channels in rows.
+
+    Attributes
+    ----------
+    rank_ : int
+        Number of dimensions kept.
+    components_ : ndarray of shape (rank_, n_channels)
+        The filters.
+    """
+
+    def __init__(
+        self, rank: int | None = None, *, acts_on: str = "signals", rowvar: bool = True
+    ) -> None:
+        self.rank = rank
+        self.acts_on = acts_on
+        self.rowvar = rowvar
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        check_option(self.acts_on, "acts_on", ("signals", "matrices"))
+        if self.acts_on == "matrices":
+            filters, _ = principal_filters(as_symmetric(signals.samples, "X").mean(axis=0))
+        else:
+            filters, _ = principal_filters(pooled_covariance(signals))
+        self.rank_ = len(filters)
+        if self.rank is not None:
+            self.rank_ = check_count(
+                self.rank, "rank, at most that of the data,", most=len(filters)
+            )
+        self.components_ = filters[: self.rank_]
+
+    def _transform(self, signals: Signals) -> Any:
+        if self.acts_on == "matrices":
+            return self.components_ @ as_symmetric(signals.samples, "X") @ self.components_.conj().T
+        return signals.map(lambda stack: self.components_ @ stack)

@@ -1,0 +1,219 @@
+"""Diffusion tensors: from components, to and from volumes, and repaired."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import StackEstimator, StackOutputMixin, atomic
+from .._validation import (
+    as_numbers,
+    as_square,
+    as_square_stack,
+    as_symmetric,
+    check_option,
+    check_real,
+    name_samples,
+)
+from .domains import WithDomains
+
+Array = np.ndarray
+_BY_LOWER_ROWS = [[0, 1, 3], [1, 2, 4], [3, 4, 5]]
+_POSITIONS = {
+    "fsl": [[0, 1, 2], [1, 3, 4], [2, 4, 5]],
+    "dipy": _BY_LOWER_ROWS,
+    "nifti": _BY_LOWER_ROWS,
+    "ants": _BY_LOWER_ROWS,
+    "mrtrix": [[0, 3, 4], [3, 1, 5], [4, 5, 2]],
+}
+_MANY = 0.25  # A sound fit leaves a few percent of a brain's tensors indefinite.
+
+
+def _indefinite_share(components: Array, order: str) -> float:
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = components.T[_POSITIONS[order]]
+    minor = xx * yy - xy**2
+    determinant = minor * zz - xx * yz**2 - yy * xz**2 + 2 * xy * xz * yz
+    return float(np.mean((xx <= 0) | (minor <= 0) | (determinant <= 0)))
+
+
+def tensors_from_components(components: ArrayLike, *, order: str) -> Array:
+    """Build 3 x 3 tensors from their six components.
+
+    Warns if more than a quarter of the non-zero tensors come out indefinite, since a wrong
+    order does that.
+
+    Parameters
+    ----------
+    components : array-like of shape (..., 6)
+        The singleton axis of NIfTI's (X, Y, Z, 1, 6) is dropped.
+    order : {"fsl", "dipy", "nifti", "ants", "mrtrix"}
+        The tool that wrote them. FSL has xx xy xz yy yz zz; DIPY, NIfTI and ANTs have
+        xx xy yy xz yz zz; MRtrix has xx yy zz xy xz yz.
+
+    Returns
+    -------
+    tensors : ndarray of shape (..., 3, 3)
+
+    Examples
+    --------
+    >>> from sklearn_logdet import tensors_from_components
+    >>> tensors_from_components([7, 8, 9, 1, 2, 3], order="mrtrix").tolist()
+    [[7.0, 1.0, 2.0], [1.0, 8.0, 3.0], [2.0, 3.0, 9.0]]
+    """
+    check_option(order, "order", _POSITIONS)
+    values = as_numbers(components, "components")
+    if values.shape[-1:] != (6,):
+        raise ValueError(f"components must have shape (..., 6), but has shape {values.shape}.")
+    values = (values[:, :, :, 0] if values.ndim == 5 and values.shape[3] == 1 else values).astype(
+        float
+    )
+    rows = values.reshape(-1, 6)
+    rows = rows[rows.any(axis=1) & np.isfinite(rows).all(axis=1)]
+    if len(rows) >= 10 and (share := _indefinite_share(rows, order)) > _MANY:
+        better = [other for other in _POSITIONS if _indefinite_share(rows, other) < share / 2]
+        advice = (
+            f"The order is probably one of {better}." if better else "Check the order and the mask."
+        )
+        warnings.warn(
+            f"With order={order!r}, {share:.0%} of the tensors are indefinite. {advice}",
+            stacklevel=2,
+        )
+    return values[..., _POSITIONS[order]]
+
+
+def _as_mask(mask: ArrayLike) -> Array:
+    return np.nan_to_num(as_numbers(mask, "mask")) != 0  # Files hold masks as floats.
+
+
+def volume_to_samples(tensors: ArrayLike, mask: ArrayLike | None = None) -> tuple[Array, Array]:
+    """Take the tensors of a volume that lie inside a mask and are not background.
+
+    Parameters
+    ----------
+    tensors : array-like of shape (X, Y, Z, 3, 3)
+        Voxels that are all zero or all NaN are background.
+    mask : array-like of shape (X, Y, Z), default=None
+        Non-zero where a voxel is wanted. None wants all.
+
+    Returns
+    -------
+    samples : ndarray of shape (n_voxels, 3, 3)
+    mask : ndarray of shape (X, Y, Z)
+        The voxels taken, for `samples_to_volume`.
+    """
+    volume = as_square(tensors, "tensors")
+    taken = np.nan_to_num(volume).any(axis=(-2, -1))
+    if mask is not None:
+        if np.shape(mask) != taken.shape:
+            raise ValueError(
+                f"mask has shape {np.shape(mask)}, but the volume has shape {taken.shape}."
+            )
+        taken &= _as_mask(mask)
+    return volume[taken], taken
+
+
+def samples_to_volume(values: ArrayLike, mask: ArrayLike, fill: Any = -1) -> Array:
+    """Put one label or value for each sample back at its voxel.
+
+    Parameters
+    ----------
+    values : array-like of shape (n_voxels, ...)
+        In the order of `volume_to_samples`.
+    mask : array-like of shape (X, Y, Z)
+        The mask that `volume_to_samples` returned.
+    fill : scalar, default=-1
+        The value elsewhere. Cluster labels start at 0, so 0 would not be background.
+
+    Returns
+    -------
+    volume : ndarray of shape (X, Y, Z, ...)
+    """
+    inside, given = _as_mask(mask), np.asarray(values)
+    if len(given) != inside.sum():
+        raise ValueError(
+            f"There are {len(given)} values for {inside.sum()} voxels. Pass the mask that "
+            "volume_to_samples returned."
+        )
+    is_numeric = given.dtype.kind in "biuf" and isinstance(fill, int | float | np.number)
+    dtype = np.result_type(given, np.min_scalar_type(fill)) if is_numeric else object
+    volume = np.full(inside.shape + given.shape[1:], fill, dtype=dtype)
+    volume[inside] = given
+    return volume
+
+
+class RepairSPD(StackOutputMixin, StackEstimator):
+    """Lift the eigenvalues that a noisy fit left near or below zero.
+
+    Matrices that need no repair come back as they are. Warns if more than a quarter need one.
+
+    Parameters
+    ----------
+    floor : float, default=1e-3
+        The least eigenvalue allowed, relative to the matrix's largest in size.
+
+    Attributes
+    ----------
+    n_repaired_ : int
+        How many training matrices are changed. `needs_repair` answers for any others.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_logdet import RepairSPD
+    >>> repair = RepairSPD(floor=0.01)
+    >>> repair.fit_transform([np.diag([2.0, 1.0, -0.1])])[0].diagonal().tolist(), repair.n_repaired_
+    ([2.0, 1.0, 0.02], 1)
+    """
+
+    def __init__(self, floor: float = 1e-3) -> None:
+        self.floor = floor
+
+    def _repair(self, X: Any, reset: bool) -> tuple[Array, Array]:
+        """Return the repaired matrices, and which were changed."""
+        floor = check_real(self.floor, "floor", above=1e-12, below=1)
+        stack = as_symmetric(as_square_stack(self._prepare(X, reset), "X"), "X")
+        if not reset:
+            check_is_fitted(self)
+            self._check_size(stack)
+        eigenvalues = np.linalg.eigvalsh(stack)
+        floors = floor * np.abs(eigenvalues).max(axis=1)
+        if (empty := np.flatnonzero(floors == 0)).size:
+            raise ValueError(
+                f"{name_samples('X', empty, stack.shape[:1])} is all zero, which is background and "
+                "no tensor. Mask it out with volume_to_samples."
+            )
+        changed = eigenvalues[:, 0] < floors * (
+            1 - 1e-6
+        )  # A repaired matrix needs no second repair.
+        eigenvalues, vectors = np.linalg.eigh(stack[changed])
+        lifted = np.maximum(eigenvalues, floors[changed, None])
+        stack[changed] = vectors * lifted[:, None, :] @ vectors.conj().swapaxes(1, 2)
+        if len(stack) >= 10 and changed.mean() > _MANY:
+            warnings.warn(
+                f"{changed.sum()} of {len(stack)} matrices need repair. Check the mask, and the order "
+                "given to tensors_from_components.",
+                stacklevel=3,
+            )
+        return stack, changed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Count the matrices of X, of shape (n_samples, n, n), that need repair."""
+        self.fit_transform(X)
+        return self
+
+    @atomic
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Return the repaired matrices, and count the changed ones."""
+        stack, changed = self._repair(X, reset=True)
+        self.n_features_in_, self.n_repaired_ = stack.shape[1], int(changed.sum())
+        return WithDomains.carry(X, stack)
+
+    def transform(self, X: Any) -> Any:
+        """Return the repaired matrices."""
+        return WithDomains.carry(X, self._repair(X, reset=False)[0])
+
+    def needs_repair(self, X: Any) -> Array:
+        """Return whether `transform` changes each matrix."""
+        return self._repair(X, reset=False)[1]
