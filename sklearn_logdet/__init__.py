@@ -14,6 +14,10 @@ from ._descriptors.tensors import (
     tensors_from_components,
     volume_to_samples,
 )
+from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
+from ._estimators.embeddings import LogDetProjection, Recenter, TangentSpace
+from ._geometry.maps import geodesic
+from ._geometry.means import ab_mean
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import LogDetKNeighborsClassifier, LogDetKNeighborsRegressor
 from ._estimators.spectral import LogDetSpectralClustering

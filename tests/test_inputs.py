@@ -55,12 +55,20 @@ C, U, G = cov(E), np.linalg.qr(R(6, 4, seed=1))[0], np.eye(6) + 0.6 * R(6, 6, se
 REFERENCED, UNITS = E - E.mean(1, keepdims=True), np.array([1e-13] * 3 + [1e-5] * 3)[:, None]
 RAGGED = [E[i, :, : 60 + i] for i in range(40)]
 NAMES = ["C3", "Cz", "C4", "P3", "Pz", "P4"]
-CLASSIFIERS = [LogDetSVC(), LogDetSVC(probability=True), LogDetKNeighborsClassifier()]
+CLASSIFIERS = [
+    LogDetSVC(),
+    LogDetSVC(probability=True),
+    LogDetKNeighborsClassifier(),
+    logdet.LogDetNearestCentroid(),
+]
 ON_MATRICES = [
     *CLASSIFIERS,
     logdet.LogDetSVR(),
     logdet.LogDetKNeighborsRegressor(),
     logdet.LogDetDistance(),
+    logdet.LogDetKMeans(2, n_init=1, random_state=0),
+    logdet.TangentSpace(),
+    logdet.LogDetProjection(3),
     logdet.LogDetKernel(alpha=1, beta=0),
 ]
 each_classifier = pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
@@ -325,6 +333,7 @@ def test_duplicates_and_near_duplicates(backend):
 
 
 @each_estimator
+@pytest.mark.filterwarnings("ignore:Only 1 of 2 clusters")
 def test_all_matrices_equal(model):
     assert np.isfinite(apply(clone(model).fit(C[[0] * 40], y), C)).all()
 
@@ -472,3 +481,14 @@ def test_subjects_reach_the_inner_splitter_of_a_nested_search():
         == 1
     )
     assert seen == [4] * 5
+
+
+@each_classifier
+def test_recentring_restores_the_accuracy_on_a_new_day(model):
+    both = logdet.WithDomains(np.concatenate([C, G @ C @ G.T]), ["first"] * 40 + ["second"] * 40)
+    assert clone(model).fit(C, y).score(G @ C @ G.T, y) < 0.8
+    # Without labels a rotation between the days remains, which can cost a trial.
+    assert (
+        make_pipeline(logdet.Recenter(), clone(model)).fit(both[:40], y).score(both[40:], y)
+        >= 39 / 40
+    )

@@ -53,6 +53,11 @@ ESTIMATORS = [
     lifted(logdet.RegionCovariance(), LiftedToImages),
     lifted(logdet.BlockDiagonal()),
     lifted(logdet.RepairSPD()),
+    lifted(logdet.LogDetNearestCentroid()),
+    lifted(logdet.LogDetKMeans(2, n_init=2)),
+    lifted(logdet.TangentSpace()),
+    lifted(logdet.Recenter()),
+    lifted(logdet.LogDetProjection()),
     lifted(logdet.LogDetDistance()),
     lifted(logdet.LogDetKernel()),
     lifted(logdet.LogDetKernel(alpha=1, beta=0)),
@@ -72,6 +77,10 @@ def expected_failures(estimator):
     if isinstance(estimator, logdet.LogDetSVC | logdet.LogDetSVR):
         return {
             "check_sample_weight_equivalence_on_dense_data": "libsvm fails it in scikit-learn too"
+        }
+    if isinstance(estimator, logdet.LogDetKMeans):
+        return {
+            "check_sample_weight_equivalence_on_dense_data": "random seeding, as in scikit-learn's KMeans"
         }
     return {}
 

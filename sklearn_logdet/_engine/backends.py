@@ -75,3 +75,4 @@ class _Family:
 
 
 COMPARING = _Family("simd", "compare")
+DECOMPOSING = _Family("simd_vectors", "decompose")

@@ -121,3 +121,13 @@ def ab_from_determinants(
     gap = of_mix - alpha * of_p - beta * of_q
     noise = EPSILON * (condition + np.abs(of_p) + np.abs(of_q))
     return np.where(noise < TOLERANCE * gap, gap * (1.0 / (alpha * beta)), np.nan)
+
+
+@np.errstate(all="ignore")
+def ab_derivatives(x: np.ndarray, alpha: float, beta: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first two derivatives of `ab_term`, for alpha and beta that are not negative."""
+    # Dual symmetry maps x < 0 to x > 0, where nothing cancels.
+    own, other = np.where(x > 0, alpha, beta), np.where(x > 0, beta, alpha)
+    u = expm1_over(alpha + beta, np.abs(x))
+    slope = 1.0 / (own + 1.0 / u)
+    return np.copysign(slope, x), np.fmax((1.0 + other * slope) / (1.0 + own * u), 0.0)

@@ -37,12 +37,18 @@ def _logdet(lower: Array) -> Array:
     return 2 * np.log(lower.diagonal(0, 1, 2).real).sum(axis=1)
 
 
-def _invert(lower: Array) -> Array:
-    if lower.shape[1] < 12 and np.isfinite(lower).all():
+def cholesky_of_product(root: Array) -> Array:
+    """Return the Cholesky factor of ``root @ root^H``."""
+    return np.linalg.cholesky(root @ adjoint(root))
+
+
+def invert(lower: Array) -> Array:
+    """Return the inverse of each lower triangle."""
+    if lower.shape[1] < 12 and len(lower) > 4 and np.isfinite(lower).all():
         # Transposed, so that LU never pivots and channel units stay irrelevant.
         return np.ascontiguousarray(np.linalg.inv(lower.swapaxes(1, 2)).swapaxes(1, 2))
-    invert = get_lapack_funcs("trtri", (lower,))
-    return np.array([invert(triangle.T)[0].T for triangle in lower])
+    trtri = get_lapack_funcs("trtri", (lower,))
+    return np.array([trtri(triangle.T)[0].T for triangle in lower])
 
 
 @_quietly
@@ -55,7 +61,7 @@ def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
     gap = adjoint(stack) - stack
     symmetric = stack + 0.5 * gap
     lower = _cholesky(symmetric)
-    inverse = _invert(lower)
+    inverse = invert(lower)
     scales = np.sqrt(symmetric.diagonal(0, 1, 2).real)[:, None, :]
     summary = np.empty((len(stack), 3))
     summary[:, 0] = _logdet(lower)
@@ -100,6 +106,19 @@ def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mo
     series = formulas.series_coefficients(alpha, beta)
     total = formulas.symmetrized_term(logs, alpha, beta, mode, series).sum(axis=0)
     return total if noise is None else formulas.ab_if_trusted(total, noise, alpha, beta)
+
+
+def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues, and conjugated eigenvectors in rows, of (B A) (B A)^H.
+
+    A is ``left[rows]`` and B is ``right[columns]``. Without columns, A itself is decomposed.
+    """
+    stack = left[rows]
+    if len(columns):
+        stack = right[columns] @ stack
+        stack = stack @ adjoint(stack)
+    values, vectors = np.linalg.eigh(stack)
+    return values, np.ascontiguousarray(adjoint(vectors))
 
 
 def careful_spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> Array:

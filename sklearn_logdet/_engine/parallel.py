@@ -57,6 +57,28 @@ def progress(total: int, label: str | None) -> Iterator[Callable[[], Any]]:
         yield bar.update
 
 
+def in_threads(work: Callable[[Any], None], tasks: Sequence[Any], n_jobs: int | None) -> None:
+    """Call `work` on each task, in this process."""
+    if len(tasks) == 1:
+        work(tasks[0])
+        return
+    n_threads, config = min(count_threads(n_jobs), len(tasks)), get_config()
+
+    def work_in_thread(task: Any) -> None:
+        with config_context(**config):
+            work(task)
+
+    with one_blas_thread():
+        if n_threads <= 1:
+            for task in tasks:
+                work(task)
+            return
+        # joblib's threads poll every 10 ms, which is longer than many whole jobs. On an error
+        # or Ctrl-C, map() cancels the tasks that have not started.
+        with ThreadPoolExecutor(n_threads) as pool:
+            list(pool.map(work_in_thread, tasks))
+
+
 def _cluster() -> Any:
     """Return the dask client, if the user chose joblib's dask backend."""
     return getattr(get_active_backend()[0], "client", None)
@@ -88,21 +110,7 @@ def run(
         if len(tasks) > per_message and (client := _cluster()) is not None:
             _on_cluster(client, compute, shared, tasks, finish, per_message)
             return
-        n_threads, config = min(count_threads(n_jobs), len(tasks)), get_config()
-
-        def work_in_thread(task: Any) -> None:
-            with config_context(**config):
-                finish(task, compute(shared, task))
-
-        with one_blas_thread():
-            if n_threads <= 1:
-                for task in tasks:
-                    finish(task, compute(shared, task))
-                return
-            # joblib's threads poll every 10 ms, which is longer than many whole jobs. On an
-            # error or Ctrl-C, map() cancels the tasks that have not started.
-            with ThreadPoolExecutor(n_threads) as pool:
-                list(pool.map(work_in_thread, tasks))
+        in_threads(lambda task: finish(task, compute(shared, task)), tasks, n_jobs)
 
 
 def run_fits(

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import StackEstimator
+from .._descriptors.domains import WithDomains
 from .._engine.matrices import Matrices
 from .._engine.samples import Array, Samples
 from .._pairwise import as_samples, row_blocks
@@ -22,7 +23,7 @@ class DescriptorEstimator(StackEstimator):
     """An estimator that is fitted on descriptors and checks later ones against them."""
 
     def _read_training(self, X: Any, n_partners: float | None = 0) -> Samples:
-        samples = as_samples(self._prepare(X, reset=True), "X", n_partners)
+        samples = as_samples(self._prepare(WithDomains.strip(X), reset=True), "X", n_partners)
         self._describe_training(samples)
         return samples
 
@@ -30,11 +31,13 @@ class DescriptorEstimator(StackEstimator):
         self.n_features_in_, self._layout = samples.size, samples.layout
         self._scale_range = None
         if isinstance(samples, Matrices):
-            self._scale_range = tuple(np.percentile(samples.log_scales, [0, 50, 100]).tolist())
+            scales = np.sort(samples.log_scales)
+            median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
+            self._scale_range = float(scales[0]), float(median), float(scales[-1])
 
     def _read_queries(self, X: Any, n_partners: float = 0, *, any_scale: bool = False) -> Samples:
         check_is_fitted(self)
-        samples = as_samples(self._prepare(X, reset=False), "X", n_partners)
+        samples = as_samples(self._prepare(WithDomains.strip(X), reset=False), "X", n_partners)
         if samples.layout != self._layout:
             raise ValueError(
                 f"X holds {samples.layout}, but {type(self).__name__} was fitted on {self._layout}. "
@@ -68,6 +71,7 @@ class PairwiseEstimator(DescriptorEstimator):
     symmetrize: str | None
     n_jobs: int | None
     _needs_symmetry = False
+    _compares_all_pairs = True  # So a search gains by tabulating them.
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

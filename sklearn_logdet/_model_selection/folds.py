@@ -74,7 +74,11 @@ def _head(model: Any) -> Any:
 
 
 def _compares(step: Any) -> bool:
-    return isinstance(step, PairwiseEstimator) and not step._is_precomputed
+    return (
+        isinstance(step, PairwiseEstimator)
+        and step._compares_all_pairs
+        and not step._is_precomputed
+    )
 
 
 def _cut(model: Any) -> tuple[Pipeline | None, Any]:

@@ -1,0 +1,20 @@
+"""Eigenvectors on compiled lanes. They are apart from `.simd` because few jobs need them."""
+
+import numpy as np
+
+from . import lapack
+from .kernels import decomposing
+from .kernels.memory import workspace
+
+Array = np.ndarray
+
+
+def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[Array, Array]:
+    """See `.lapack.decompose`."""
+    if left.dtype.kind == "c" or right.dtype.kind == "c":
+        return lapack.decompose(left, rows, right, columns)
+    count, n = len(rows), left.shape[1]
+    values, vectors = np.empty((count, n)), np.empty((count, n, n))
+    work = workspace(decomposing.workspace_size(n))
+    decomposing.decompose(left, rows, right, columns, np.arange(count), work, values, vectors)
+    return values, vectors

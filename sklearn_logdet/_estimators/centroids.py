@@ -1,0 +1,378 @@
+"""Classifying and clustering by the nearest centroid."""
+
+import warnings
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import (
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from .._base import atomic
+from .._engine.matrices import Matrices
+from .._engine.samples import Array
+from .._geometry.means import Objective, centroid
+from .._pairwise import as_matrices, check_comparable
+from .._validation import as_classes, check_count, check_option, check_real, check_weights
+from ..divergences import Divergence
+from .base import PairwiseEstimator
+
+
+class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseEstimator):
+    _compares_all_pairs = False
+
+    def _fit_matrices(self, X: Any) -> tuple[Matrices, Objective]:
+        if self._is_precomputed:
+            raise ValueError("Precomputed divergences have no centroid; pass the matrices.")
+        return self._with_objective(self._fit_source(X, n_partners=8))
+
+    def _with_objective(self, samples: Any) -> tuple[Matrices, Objective]:
+        if not isinstance(samples, Matrices):
+            raise ValueError(
+                f"{samples.kind} have no centroid; {type(self).__name__} needs matrices."
+            )
+        return samples, Objective(self._measure)
+
+    def _to_centroids(self, X: Any) -> Array:
+        return self._divergences(self._query_source(X), self._training)
+
+    def transform(self, X: Any) -> Array:
+        """Return the root of the divergence from each centroid, one column for each."""
+        return np.sqrt(self._to_centroids(X))
+
+
+class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
+    """Classify matrices by the nearest class centroid: the minimum-distance-to-mean rule.
+
+    Parameters
+    ----------
+    alpha, beta : float, default=0.5
+        See `ab_mean`. ``(0, 0)`` is the Riemannian rule.
+    divergence : "ab" or AlphaBeta, default="ab"
+        No other divergence has a centroid.
+    symmetrize : {"mean", None}, default="mean"
+        None uses D(sample || centroid), for the centroids too.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    centroids_ : ndarray of shape (n_classes, n, n)
+        All zero for a class that has no sample yet; it is never predicted.
+    class_totals_ : ndarray of shape (n_classes,)
+        The weight seen so far in each class.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import LogDetNearestCentroid
+    >>> model = LogDetNearestCentroid().fit([[[1.0]], [[4.0]], [[50.0]]], ["low", "low", "high"])
+    >>> model.centroids_.ravel().round(6)
+    array([50.,  2.])
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        symmetrize: str | None = "mean",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.symmetrize = symmetrize
+        self.n_jobs = n_jobs
+
+    @atomic
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the centroid of each class of matrices X, of shape (n_samples, n, n)."""
+        vars(self).pop("classes_", None)
+        return self.partial_fit(X, y, sample_weight=sample_weight)
+
+    @atomic
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Update the centroids with more samples, in constant memory.
+
+        Earlier samples count as their centroid, with their total weight. That equals `fit` on all
+        samples for the arithmetic and harmonic means, and approaches it otherwise.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n, n)
+            The new matrices; one is enough.
+        y : array-like of shape (n_samples,)
+            Their labels. A label not seen before adds a class.
+        classes : array-like, default=None
+            Classes to list even before they have a sample.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights.
+
+        Returns
+        -------
+        self : object
+        """
+        is_first = not hasattr(self, "classes_")
+        matrices, objective = (
+            self._fit_matrices(X) if is_first else self._with_objective(self._query_source(X))
+        )
+        labels, weights = as_classes(y, len(matrices)), check_weights(sample_weight, len(matrices))
+        listed = [labels] if classes is None else [labels, np.asarray(classes)]
+        if not is_first:
+            seen = self.class_totals_ > 0
+            matrices = matrices.followed_by([self._training])  # type: ignore[list-item]
+            labels, weights = (
+                np.append(labels, self.classes_[seen]),
+                np.append(weights, self.class_totals_[seen]),
+            )
+            listed.append(self.classes_)
+        if len({part.dtype.kind in "OU" for part in listed}) > 1:
+            raise ValueError("The labels mix numbers and text. Use one type throughout.")
+        self.classes_: Array = np.unique(np.concatenate(listed))
+        codes = np.searchsorted(self.classes_, labels)
+        self.class_totals_: Array = np.bincount(codes, weights, len(self.classes_))
+        self.centroids_ = np.zeros(
+            (len(self.classes_), matrices.size, matrices.size), matrices.matrices.dtype
+        )
+        for code in np.flatnonzero(self.class_totals_):
+            rows = np.flatnonzero(codes == code)
+            self.centroids_[code] = centroid(
+                matrices, rows, weights[rows], objective, n_jobs=self.n_jobs
+            )
+        self._training = Matrices(self.centroids_[self.class_totals_ > 0])
+        self._n_features_out = len(self.classes_)
+        return self
+
+    def _to_centroids(self, X: Any) -> Array:
+        found = super()._to_centroids(X)
+        divergences = np.full((len(found), len(self.classes_)), np.inf)
+        divergences[:, self.class_totals_ > 0] = found
+        return divergences
+
+    def predict(self, X: Any) -> Array:
+        """Return the class of the nearest centroid."""
+        nearest = self._to_centroids(X).argmin(axis=1)
+        return self.classes_[nearest]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the softmax of -2 D, which at (0, 0) is minus the squared Riemannian distance."""
+        return softmax(-2 * self._to_centroids(X), axis=1)
+
+
+class _Run(NamedTuple):
+    centres: Matrices
+    labels: Array
+    objectives: list[float]
+    has_converged: bool
+
+
+class LogDetKMeans(ClusterMixin, _CentroidEstimator):
+    """K-means that minimises the sum of AB divergences from the centroids.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        Number of clusters. One that falls empty moves to the worst-served sample.
+    alpha, beta, divergence, symmetrize, n_jobs
+        See `LogDetNearestCentroid`.
+    init : {"k-means++", "random"} or array-like of shape (n_clusters, n, n), default="k-means++"
+        How to choose the first centroids.
+    n_init : int or "auto", default="auto"
+        Number of starts, of which the best is kept. "auto" is 10, or 1 for given centroids.
+    max_iter : int, default=300
+        Most rounds of one start.
+    tol : float, default=1e-6
+        A start ends when no label changes, or the objective falls by less than this share.
+    random_state : int, RandomState or None, default=None
+        Seed for the starts.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n, n)
+        The centroids.
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each sample.
+    inertia_ : float
+        The weighted sum of the samples' divergences from their centroids.
+    inertia_path_ : ndarray
+        That sum after each round of the best start. It never rises.
+    n_iter_ : int
+        Number of those rounds.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import LogDetKMeans
+    >>> model = LogDetKMeans(2, random_state=0).fit([[[1.0]], [[4.0]], [[500.0]]])
+    >>> sorted(model.cluster_centers_.ravel().round(6).tolist())
+    [2.0, 500.0]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        symmetrize: str | None = "mean",
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.symmetrize = symmetrize
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @atomic
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster matrices X of shape (n_samples, n, n), with optional weights."""
+        matrices, objective = self._fit_matrices(X)
+        weights, rng = (
+            check_weights(sample_weight, len(matrices)),
+            check_random_state(self.random_state),
+        )
+        count = np.count_nonzero(weights)
+        check_count(self.n_clusters, f"n_clusters, with n_samples={count},", most=count)
+        check_count(self.max_iter, "max_iter")
+        check_real(self.tol, "tol", above=-1e-300)
+        is_given = not isinstance(self.init, str)
+        n_init = (
+            (1 if is_given else 10) if self.n_init == "auto" else check_count(self.n_init, "n_init")
+        )
+        if is_given and n_init > 1:
+            raise ValueError(f"n_init={n_init} would be ignored, since init gives the centroids.")
+
+        # Rough centroids settle the labels as well as exact ones do, so only the best start is polished.
+        known: dict[bytes, Array] = {}
+        starts = (self._first_centres(matrices, weights, rng) for _ in range(n_init))
+        runs = (
+            self._lloyd(matrices, weights, objective, centres, 1e-2, known) for centres in starts
+        )
+        rough = min(runs, key=lambda run: run.objectives[-1])
+        best = self._lloyd(matrices, weights, objective, rough.centres, 1e-10, {})
+        self._training, self.labels_, self._n_features_out = (
+            best.centres,
+            best.labels,
+            self.n_clusters,
+        )
+        self.cluster_centers_, self.inertia_ = np.array(best.centres), best.objectives[-1]
+        self.inertia_path_ = np.array(rough.objectives[1:] + best.objectives[1:])
+        self.n_iter_ = len(self.inertia_path_)
+        if (found := len(np.unique(best.labels))) < self.n_clusters:
+            warnings.warn(
+                f"Only {found} of {self.n_clusters} clusters are used: X has too few distinct matrices.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        elif not best.has_converged:
+            warnings.warn(
+                f"Labels still change after max_iter={self.max_iter} rounds. Raise it.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+    def _first_centres(self, X: Matrices, weights: Array, rng: Any) -> Matrices:
+        if not isinstance(self.init, str):
+            given = as_matrices(self.init, "init")
+            check_comparable(given, X, "init", "X")
+            check_count(
+                len(given),
+                "The number of matrices in init",
+                least=self.n_clusters,
+                most=self.n_clusters,
+            )
+            return given
+        check_option(self.init, "init, unless it is an array,", ("k-means++", "random"))
+        if self.init == "random":
+            return X[rng.choice(len(X), self.n_clusters, replace=False, p=weights / weights.sum())]
+        chosen: list[int] = []
+        closest, odds = np.full(len(X), np.inf), weights
+        for _ in range(self.n_clusters):  # Greedy k-means++: the best of a few draws.
+            drawn = rng.choice(
+                len(X), 2 + int(np.log(self.n_clusters)) if chosen else 1, p=odds / odds.sum()
+            )
+            outcomes = np.minimum(self._divergences(X, X[drawn]), closest[:, None])
+            best = (weights @ outcomes).argmin()
+            chosen.append(drawn[best])
+            closest = outcomes[:, best]
+            odds = weights * closest if weights @ closest > 0 else weights
+        return X[np.array(chosen)]
+
+    def _lloyd(
+        self,
+        X: Matrices,
+        weights: Array,
+        objective: Objective,
+        centres: Matrices,
+        tol: float,
+        known: dict[bytes, Array],
+    ) -> _Run:
+        """Alternate labels and centroids. Starts meet the same clusters, whose centroids are `known`."""
+        objectives: list[float] = []
+        previous = None
+        while True:
+            divergences = self._divergences(X, centres)
+            labels = divergences.argmin(axis=1)
+            costs = weights * divergences[np.arange(len(X)), labels]
+            objectives.append(float(costs.sum()))
+            empty = np.flatnonzero(np.bincount(labels, weights, self.n_clusters) == 0)
+            is_flat = (
+                len(objectives) > 1 and objectives[-2] - objectives[-1] <= self.tol * objectives[-1]
+            )
+            has_converged = np.array_equal(labels, previous) or is_flat  # type: ignore[arg-type]
+            if (has_converged and not (empty.size and costs.any())) or len(
+                objectives
+            ) > self.max_iter:
+                return _Run(centres, labels, objectives, has_converged)
+            labels[np.argsort(-costs)[: min(len(empty), np.count_nonzero(costs))]] = empty[
+                : np.count_nonzero(costs)
+            ]
+            updated = centres.matrices.astype(np.result_type(centres.matrices, X.matrices))
+            for code in np.flatnonzero(np.bincount(labels, weights)):
+                members = labels == code
+                key, rows = np.packbits(members).tobytes(), np.flatnonzero(members)
+                if key not in known:
+                    # A seed is a poor start, but later centres guarantee descent.
+                    start = None if previous is None and tol > 1e-10 else centres.lower[code]
+                    known[key] = centroid(
+                        X, rows, weights[rows], objective, start=start, tol=tol, n_jobs=self.n_jobs
+                    )
+                updated[code] = known[key]
+            centres, previous = Matrices(updated), labels
+
+    def predict(self, X: Any) -> Array:
+        """Return the index of the nearest centroid."""
+        return self._to_centroids(X).argmin(axis=1)
+
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return minus the sum of the divergences from the nearest centroids."""
+        closest = self._to_centroids(X).min(axis=1)
+        return -float(check_weights(sample_weight, len(closest)) @ closest)

@@ -1,0 +1,302 @@
+"""Transformers that stand on centroids: tangent vectors, recentring and projection."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import StackOutputMixin, atomic
+from .._descriptors.domains import WithDomains
+from .._engine.matrices import Matrices
+from .._engine.samples import Array
+from .._geometry import maps, projection
+from .._geometry.means import Objective, centroid
+from .._pairwise import as_matrices
+from .._validation import as_classes, as_labels, check_count, check_weights
+from ..divergences._base import AlphaBeta, Measure
+from .base import DescriptorEstimator
+
+
+class _CentroidTransformer(DescriptorEstimator):
+    alpha: float
+    beta: float
+    n_jobs: int | None
+
+    def _objective(self) -> Objective:
+        return Objective(Measure(AlphaBeta(self.alpha, self.beta), None))
+
+    def _centroid(self, X: Matrices, chosen: Array, weights: Array) -> Array:
+        rows = np.flatnonzero(chosen)
+        return centroid(X, rows, weights[rows], self._objective(), n_jobs=self.n_jobs)
+
+
+class TangentSpace(TransformerMixin, _CentroidTransformer):
+    """Turn matrices into vectors for any scikit-learn model.
+
+    The vector is the upper triangle of ``log(M^(-1/2) X M^(-1/2))``, for the training centroid M,
+    with off-diagonal entries times sqrt(2). Its length is the Riemannian distance from M. Complex
+    matrices add the imaginary parts after it.
+
+    Parameters
+    ----------
+    alpha, beta : float, default=0
+        Which centroid: see `ab_mean`. At the default, the Riemannian mean, the training vectors
+        average to zero.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Attributes
+    ----------
+    reference_ : ndarray of shape (n, n)
+        The centroid M.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import TangentSpace
+    >>> TangentSpace().fit_transform([[[1.0]], [[4.0]]]).round(3)
+    array([[-0.693],
+           [ 0.693]])
+    """
+
+    def __init__(self, *, alpha: float = 0.0, beta: float = 0.0, n_jobs: int | None = None) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.n_jobs = n_jobs
+
+    @atomic
+    def _fit(self, X: Any, sample_weight: ArrayLike | None) -> Matrices:
+        matrices = as_matrices(self._read_training(X))
+        weights = check_weights(sample_weight, len(matrices))
+        self.reference_ = self._centroid(matrices, weights > 0, weights)
+        self._reference = Matrices(self.reference_[None])
+        self._rotation = maps.polar_rotation(self._reference)
+        return matrices
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the centroid of matrices X, of shape (n_samples, n, n)."""
+        self._fit(X, sample_weight)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Return vectors of shape (n_samples, n (n + 1) / 2), or (n_samples, n^2) if complex."""
+        matrices = as_matrices(self._read_queries(X))
+        if matrices.matrices.dtype.kind == "c" and self.reference_.dtype.kind != "c":
+            raise ValueError("X is complex, but TangentSpace was fitted on real matrices.")
+        return maps.to_tangent(matrices, self._reference, self._rotation, self.n_jobs)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Array:
+        """Fit and transform, checking the matrices once."""
+        return maps.to_tangent(
+            self._fit(X, sample_weight), self._reference, self._rotation, self.n_jobs
+        )
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Return the matrices that have the vectors X."""
+        check_is_fitted(self)
+        vectors, n = check_array(X, dtype=np.float64), self.n_features_in_
+        expected = n**2 if self.reference_.dtype.kind == "c" else n * (n + 1) // 2
+        if vectors.shape[1] != expected:
+            raise ValueError(
+                f"X has {vectors.shape[1]} columns, but this tangent space has {expected}."
+            )
+        return maps.from_tangent(vectors, self._reference, self._rotation)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Return names such as "C3*Cz", from the channels' names or else from x0, x1, ..."""
+        check_is_fitted(self)
+        n = self.n_features_in_
+        channels = np.asarray(
+            [f"x{k}" for k in range(n)] if input_features is None else input_features
+        )
+        if len(channels) != n:
+            raise ValueError(f"input_features should have length equal to the matrix size, {n}.")
+        pairs = list(zip(*maps.upper_triangle(n)[:2], strict=True))
+        names = [f"{channels[i]}*{channels[j]}" for i, j in pairs]
+        if self.reference_.dtype.kind == "c":
+            names += [f"imag({channels[i]}*{channels[j]})" for i, j in pairs if i != j]
+        return np.array(names, dtype=object)
+
+
+class Recenter(StackOutputMixin, _CentroidTransformer):
+    """Whiten each domain (subject, day or run) by its own centroid, without labels.
+
+    A domain seen at fit keeps the centroid found then. A new one gets the centroid of its samples
+    in the call, which should therefore hold the classes in their usual proportions.
+
+    Give the domains as ``domains=``, which metadata routing passes on without a request, or wrap
+    X in `WithDomains`, which also works with named scorers and ``cross_val_predict``.
+
+    Parameters
+    ----------
+    alpha, beta : float, default=0.5
+        Which centroid: see `ab_mean`.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Attributes
+    ----------
+    domains_ : list
+        The known domains; ``[None]`` if none were given.
+    centroids_ : ndarray of shape (n_domains, n, n)
+        Their centroids.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import Recenter
+    >>> X = [[[1.0]], [[4.0]], [[100.0]], [[400.0]]]
+    >>> Recenter().fit_transform(X, domains=["day 1", "day 1", "day 2", "day 2"]).ravel().round(6)
+    array([0.5, 2. , 0.5, 2. ])
+    """
+
+    __metadata_request__fit = __metadata_request__transform = {"domains": True}  # noqa: RUF012
+    __metadata_request__partial_fit = {"domains": True}  # noqa: RUF012
+
+    def __init__(self, *, alpha: float = 0.5, beta: float = 0.5, n_jobs: int | None = None) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.n_jobs = n_jobs
+
+    def _members(self, X: Any, domains: ArrayLike | None, n_samples: int) -> dict[Any, Array]:
+        if isinstance(X, WithDomains):
+            if domains is not None:
+                raise ValueError("X carries its domains already, so domains= would be ignored.")
+            domains = X.domains
+        if domains is None:
+            return {None: np.ones(n_samples, dtype=bool)}
+        labels = as_labels(domains, "domains", n_samples)
+        return {domain: labels == domain for domain in dict.fromkeys(labels.tolist())}
+
+    def _estimate(self, X: Matrices, domain: Any, members: Array) -> Array:
+        own = X.matrices[members]
+        if (own == own[0]).all():
+            raise ValueError(
+                f"Domain {domain!r} has just one sample (X[{members.argmax()}]) or copies of it, which "
+                "would become the identity. Pass more of its trials together, or give some to "
+                "partial_fit first."
+            )
+        return self._centroid(X, members, np.ones(len(X)))
+
+    @atomic
+    def fit(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Self:
+        """Find the centroid of each domain of matrices X; without domains, of all of X."""
+        vars(self).pop("domains_", None)
+        return self.partial_fit(X, domains=domains)
+
+    @atomic
+    def partial_fit(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Self:
+        """Learn more domains, or replace known ones, so that their trials can come one at a time."""
+        is_first = not hasattr(self, "domains_")
+        matrices = as_matrices(
+            self._read_training(X) if is_first else self._read_queries(X, any_scale=True)
+        )
+        centroids = {} if is_first else dict(zip(self.domains_, self.centroids_, strict=True))
+        for domain, members in self._members(X, domains, len(matrices)).items():
+            centroids[domain] = self._estimate(matrices, domain, members)
+        self.domains_: list[Any] = list(centroids)
+        self.centroids_: Array = np.array(list(centroids.values()))
+        self._whiteners = {
+            domain: maps.inverse_root(matrix) for domain, matrix in centroids.items()
+        }
+        return self
+
+    def transform(self, X: Any, domains: ArrayLike | None = None) -> Array:
+        """Return ``M^(-1/2) X M^(-1/2)``, with M the centroid of each matrix's domain."""
+        has_domains = domains is not None or isinstance(X, WithDomains)
+        matrices = as_matrices(self._read_queries(X, any_scale=has_domains))
+        if not has_domains and None not in self.domains_:
+            raise ValueError(
+                "Recenter was fitted with domains, so transform needs them too. Pass domains=, or wrap "
+                "X in WithDomains, which also reaches scorers and cross_val_predict."
+            )
+        out = np.empty_like(matrices.matrices, np.result_type(matrices.matrices, self.centroids_))
+        for domain, members in self._members(X, domains, len(matrices)).items():
+            whitener = self._whiteners.get(domain)
+            if whitener is None:
+                whitener = maps.inverse_root(self._estimate(matrices, domain, members))
+            out[members] = maps.congruence(whitener, matrices.matrices[members])
+        return out
+
+    def fit_transform(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Array:
+        """Fit, and return the recentred matrices."""
+        return self.fit(X, domains=domains).transform(X, domains)
+
+
+class LogDetProjection(StackOutputMixin, _CentroidTransformer):
+    """Reduce matrices to ``W X W^T``, keeping as much divergence between the classes as possible.
+
+    For two classes, W holds the generalized eigenvectors of their centroids that have the largest
+    terms of the symmetrised divergence; at ``(0, 1)`` these are the common spatial patterns. For
+    more classes, the sum over all pairs of centroids is maximised by L-BFGS.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        Size of the output. None is 8, or n if that is less.
+    alpha, beta : float, default=0.5
+        See `ab_mean`.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Attributes
+    ----------
+    filters_ : ndarray of shape (n_components, n)
+        W, the most separating row first.
+    patterns_ : ndarray of shape (n_components, n)
+        How each filter's source appears on the channels, for plotting.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    centroids_ : ndarray of shape (n_classes, n, n)
+        Their centroids.
+    divergence_ratio_ : float
+        The share of the divergence between the centroids that is kept.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.beta = beta
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    @atomic
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the filters from matrices X of shape (n_samples, n, n) and their labels."""
+        matrices = as_matrices(self._read_training(X))
+        labels, weights = as_classes(y, len(matrices)), check_weights(sample_weight, len(matrices))
+        size = min(8, matrices.size) if self.n_components is None else self.n_components
+        check_count(size, f"n_components, with n_features={matrices.size},", most=matrices.size)
+        self.classes_ = np.unique(labels[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError("y has 1 class, but a projection that separates classes needs two.")
+        self.centroids_ = np.array(
+            [self._centroid(matrices, labels == c, weights) for c in self.classes_]
+        )
+        symmetrized = Objective(Measure(AlphaBeta(self.alpha, self.beta), "mean"))
+        self.filters_ = projection.separating_filters(self.centroids_, size, symmetrized)
+        self.patterns_ = (self.filters_ @ self.centroids_.mean(axis=0)).conj()
+        kept = projection.total_divergence(
+            maps.congruence(self.filters_, self.centroids_), symmetrized
+        )
+        self.divergence_ratio_ = kept / (
+            projection.total_divergence(self.centroids_, symmetrized) or 1.0
+        )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return matrices of shape (n_samples, n_components, n_components)."""
+        matrices = as_matrices(self._read_queries(X))
+        return WithDomains.carry(X, maps.congruence(self.filters_, matrices.matrices))

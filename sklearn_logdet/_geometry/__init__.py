@@ -1,0 +1,1 @@
+"""Centroids, tangent vectors and projections: the linear algebra under the estimators."""

@@ -1,0 +1,109 @@
+"""Geodesics, whitening, and the maps to and from a tangent space."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import gen_batches
+
+from .._engine import backends, eigen, parallel
+from .._engine.lapack import adjoint
+from .._engine.matrices import Matrices
+from .._engine.samples import Array
+from .._pairwise import broadcast_pairs
+
+
+def geodesic(P: ArrayLike, Q: ArrayLike, t: ArrayLike = 0.5) -> Array:
+    """Compute the point ``P^(1/2) (P^(-1/2) Q P^(-1/2))^t P^(1/2)`` between two matrices, eq. (105).
+
+    Parameters
+    ----------
+    P, Q : array-like of shape (..., n, n)
+        Positive definite matrices.
+    t : float or array-like, default=0.5
+        0 gives P and 1 gives Q. It broadcasts with their leading axes.
+
+    Returns
+    -------
+    point : ndarray of shape (..., n, n)
+
+    Examples
+    --------
+    >>> from sklearn_logdet import geodesic
+    >>> geodesic([[1.0]], [[16.0]], [0.25, 0.5]).round(6).ravel()
+    array([2., 4.])
+    """
+    positions = np.asarray(t, dtype=float)
+    if not np.isfinite(positions).all():
+        raise ValueError(f"t must be finite, not {t!r}.")
+    start, end, rows, columns, shape = broadcast_pairs(P, Q)
+    logs, vectors = eigen.whitened_log_eigh(end.lower, columns, start.inverse, rows)
+    coloured = (vectors @ adjoint(start.lower[rows])).reshape(*shape, start.size, start.size)
+    return eigen.compose(np.exp(positions[..., None] * logs.reshape(*shape, -1)), coloured)
+
+
+def congruence(filters: Array, stack: Array) -> Array:
+    """Return ``filters @ X @ filters^H`` for each X, exactly symmetric."""
+    half = (stack.reshape(-1, stack.shape[2]) @ adjoint(filters)).reshape(
+        len(stack), -1, len(filters)
+    )
+    product = (0.5 * filters) @ half
+    return product + adjoint(product)
+
+
+def polar_rotation(reference: Matrices) -> Array:
+    """Return the rotation that turns one matrix's triangular whitener into its inverse square root."""
+    left, _, right = np.linalg.svd(reference.lower[0])
+    return left @ right
+
+
+def inverse_root(matrix: Array) -> Array:
+    """Return the inverse square root; it whitens exactly even if the channels' units differ widely."""
+    reference = Matrices(matrix[None])
+    return polar_rotation(reference) @ reference.inverse[0]
+
+
+@functools.cache
+def upper_triangle(n: int) -> tuple[Array, Array, Array]:
+    """Return the rows and columns of the upper triangle, and the weights that keep the norm."""
+    i, j = np.triu_indices(n)
+    return i, j, np.where(i == j, 1.0, np.sqrt(2))
+
+
+def to_tangent(
+    X: Matrices, reference: Matrices, rotation: Array | None, n_jobs: int | None
+) -> Array:
+    """Return the logarithm of each whitened matrix as a vector of the same norm.
+
+    The vector is the upper triangle, followed for complex matrices by its imaginary parts.
+    """
+    n, (i, j, weights) = X.size, upper_triangle(X.size)
+    is_complex = "c" in (X.matrices.dtype.kind, reference.matrices.dtype.kind)
+    out, places = np.empty((len(X), n**2 if is_complex else len(i))), i * n + j
+    backends.DECOMPOSING.expect(n, len(X))
+
+    def fill(part: slice) -> None:
+        rows = np.arange(part.start, part.stop)
+        logs, vectors = eigen.whitened_log_eigh(
+            X.lower, rows, reference.inverse, np.zeros(1, np.intp), 1
+        )
+        if rotation is not None:
+            vectors = (vectors.reshape(-1, n) @ adjoint(rotation)).reshape(-1, n, n)
+        entries = eigen.compose(logs, vectors).reshape(-1, n * n).take(places, axis=1) * weights
+        out[part] = np.hstack([entries.real, entries.imag[:, i != j]]) if is_complex else entries
+
+    parallel.in_threads(fill, list(gen_batches(len(X), 8 * (1 + 2**12 // n**2))), n_jobs)
+    return out
+
+
+def from_tangent(vectors: Array, reference: Matrices, rotation: Array) -> Array:
+    """Invert `to_tangent`."""
+    n, (i, j, weights) = reference.size, upper_triangle(reference.size)
+    entries = vectors[:, : len(i)].astype(reference.matrices.dtype)
+    if entries.dtype.kind == "c":
+        entries[:, i != j] += 1j * vectors[:, len(i) :]
+    logarithms = np.zeros((len(vectors), n, n), entries.dtype)
+    logarithms[:, j, i] = entries.conj() / weights  # The solver reads the lower triangle alone.
+    logs, directions = eigen.eigh(logarithms)
+    coloured = directions.reshape(-1, n) @ (rotation @ adjoint(reference.lower[0]))
+    return eigen.compose(np.exp(logs), coloured.reshape(-1, n, n))
