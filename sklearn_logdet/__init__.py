@@ -18,6 +18,9 @@ from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
 from ._estimators.embeddings import LogDetProjection, Recenter, TangentSpace
 from ._geometry.maps import geodesic
 from ._geometry.means import ab_mean
+from ._descriptors.gaussian import GaussianDescriptor
+from ._descriptors.kronecker import KroneckerDescriptor
+from ._descriptors.rkhs import RKHSDescriptor
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import LogDetKNeighborsClassifier, LogDetKNeighborsRegressor
 from ._estimators.spectral import LogDetSpectralClustering

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -33,6 +34,10 @@ class StackEstimator(BaseEstimator):
         """Return X. scikit-learn's common checks, which pass rows, lift them to arrays here."""
         return X
 
+    def _check_fitted(self) -> None:
+        if "n_features_in_" not in vars(self):  # The full check builds tags, which is slow.
+            check_is_fitted(self)
+
     def _check_size(self, stack: Any) -> None:
         if stack.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -53,3 +58,9 @@ class StackOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: i
     def set_output(self, *, transform: str | None = None) -> Self:
         """Change nothing, so that a pipeline can ask all its steps for tables."""
         return self
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Cut a range into slices. scikit-learn's gen_batches takes longer than a small prediction."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

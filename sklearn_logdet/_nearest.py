@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
-from sklearn.utils import gen_batches
+from ._base import slices
 
 from ._engine import formulas, lapack, parallel, tiling
 from ._engine.matrices import Matrices

@@ -1,14 +1,16 @@
 """Divergences and kernels between descriptors, as functions."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
+from ._base import slices
 
 from . import _validation as validation
 from ._engine import backends, tiling
+from ._engine.broadcasting import broadcast_measure
 from ._engine.matrices import Matrices
 from ._engine.samples import Array, Samples
 from .divergences._base import AlphaBeta, Divergence, Measure, resolve_measure
@@ -85,9 +87,9 @@ def divergence_matrix(
     return out
 
 
-def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Split rows so that a block of divergences and two temporaries fit `working_memory`."""
-    return gen_batches(n_rows, max(1, validation.working_bytes() // (24 * max(n_columns, 1))))
+    return slices(n_rows, validation.working_bytes() // (24 * max(n_columns, 1)))
 
 
 def evenly_spaced(count: int, most: int) -> Array:
@@ -152,34 +154,6 @@ def ab_divergence(
     0.6137
     """
     return broadcast_measure(P, Q, Measure(AlphaBeta(alpha, beta), symmetrize))
-
-
-def broadcast_pairs(
-    P: ArrayLike, Q: ArrayLike
-) -> tuple[Matrices, Matrices, Array, Array, tuple[int, ...]]:
-    """Factor each matrix once; return both sides, the indices of each pair, and their shape."""
-    p, q = validation.as_square(P, "P"), validation.as_square(Q, "Q")
-    n = p.shape[-1]
-    if q.shape[-1] != n:
-        raise ValueError(
-            f"P holds matrices of size {n}, but Q holds matrices of size {q.shape[-1]}."
-        )
-    rows, columns = np.arange(p.size // n**2), np.arange(q.size // n**2)
-    shape = p.shape[:-2]
-    if shape != q.shape[:-2]:
-        rows, columns = np.broadcast_arrays(rows.reshape(shape), columns.reshape(q.shape[:-2]))
-        shape, rows, columns = rows.shape, rows.flatten(), columns.flatten()
-    backends.COMPARING.expect(n, len(rows))
-    left = Matrices.checked(p.reshape(-1, n, n), "P", p.shape[:-2])
-    right = Matrices.checked(q.reshape(-1, n, n), "Q", q.shape[:-2])
-    return left, right, rows, columns, shape
-
-
-def broadcast_measure(P: ArrayLike, Q: ArrayLike, measure: Measure) -> Any:
-    """Compare matrices along broadcast leading axes; a single pair gives a float."""
-    left, right, rows, columns, shape = broadcast_pairs(P, Q)
-    values = tiling.compare_listed(left, right, rows, columns, measure, n_jobs=None)
-    return values.reshape(shape) if shape else float(values[0])
 
 
 def pairwise_divergences(

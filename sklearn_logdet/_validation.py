@@ -149,9 +149,10 @@ def check_definite(
     Definiteness is judged on the correlation matrix, so channel units play no part.
     """
     floor = _EIGENVALUE_FLOOR[precision]
-    _, condition, asymmetry = summary.T
-    if condition.max() < 1 / floor and asymmetry.max() <= _ASYMMETRY_LIMIT[precision]:
+    _, worst_condition, worst_asymmetry = np.maximum.reduce(summary).tolist()
+    if worst_condition < 1 / floor and worst_asymmetry <= _ASYMMETRY_LIMIT[precision]:
         return
+    _, condition, asymmetry = summary.T
     check_finite(stack, name, shape)
     suspects = np.flatnonzero(~(condition < 1 / floor))
     asymmetry = asymmetry.copy()

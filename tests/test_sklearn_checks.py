@@ -38,6 +38,19 @@ class LiftedToImages(LiftedToSignals):
         return np.tile(super()._lift(X), (1, 2, 1))
 
 
+class LiftedToSignalsAndBack(LiftedToSignals):
+    """For descriptors that are no arrays: the checks compare their contents."""
+
+    def transform(self, X):
+        samples = super().transform(X)
+        return np.array(
+            [np.concatenate(samples.content(k), axis=None) for k in range(len(samples))]
+        )
+
+    def fit_transform(self, X, y=None):
+        return self.fit(X, y).transform(X)
+
+
 def lifted(estimator, lift=Lifted):
     name = f"Lifted{type(estimator).__name__}"
     if name not in globals():  # A module-level name lets the checks pickle it.
@@ -58,6 +71,9 @@ ESTIMATORS = [
     lifted(logdet.TangentSpace()),
     lifted(logdet.Recenter()),
     lifted(logdet.LogDetProjection()),
+    lifted(logdet.RKHSDescriptor(n_components=4), LiftedToSignals),
+    lifted(logdet.GaussianDescriptor(), LiftedToSignalsAndBack),
+    lifted(logdet.KroneckerDescriptor(), LiftedToSignalsAndBack),
     lifted(logdet.LogDetDistance()),
     lifted(logdet.LogDetKernel()),
     lifted(logdet.LogDetKernel(alpha=1, beta=0)),

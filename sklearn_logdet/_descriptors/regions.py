@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted
+from .._base import slices
 
 from .._base import StackEstimator, StackOutputMixin, atomic
 from .._validation import as_numbers, check_count, check_memory
@@ -69,7 +68,7 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
 
     def transform(self, X: Any) -> Array:
         """Return one matrix for each image; see `fit`."""
-        check_is_fitted(self)
+        self._check_fitted()
         parts = []
         for images in _batches(self._prepare(X, reset=False), self.n_colors_):
             features = self._centred_features(images)
@@ -96,7 +95,7 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
         matrices : ndarray of shape (n_rows, n_columns, n_features, n_features)
             Entry (i, j) is the window whose first pixel is ``(i * step, j * step)``.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         features = self._centred_features(next(_batches([image], self.n_colors_)))[0]
         sides = zip(np.broadcast_to(size, 2), features.shape[1:], strict=True)
         height, width = (check_count(side, "size", least=2, most=most) for side, most in sides)
@@ -136,7 +135,7 @@ def _batches(X: Any, n_colors: int | None) -> Iterator[Array]:
     if not len(X):
         raise ValueError("X is empty.")
     is_stack = isinstance(X, np.ndarray) and X.dtype != object
-    parts = gen_batches(len(X), max(1, 2**14 // max(X[0].size, 1))) if is_stack else ()
+    parts = slices(len(X), 2**14 // max(X[0].size, 1)) if is_stack else ()
     starts_and_images = (
         ((p.start, X[p]) for p in parts)
         if is_stack

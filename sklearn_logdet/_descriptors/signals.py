@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted
+from .._base import slices
 
 from .._base import StackEstimator, StackOutputMixin, atomic
 from .._validation import as_numbers, working_dtype
@@ -43,15 +42,15 @@ class Signals:
     def batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Yield indices and their samples as a stack that must not be written to."""
         if isinstance(self.samples, np.ndarray) and chosen is None:
-            for part in gen_batches(len(self), max(1, _BATCH_ENTRIES // self.samples[0].size)):
+            for part in slices(len(self), _BATCH_ENTRIES // self.samples[0].size):
                 yield np.arange(part.start, part.stop), np.asarray(self.samples[part], self.dtype)
             return
         by_length = defaultdict(list)
         for index in range(len(self)) if chosen is None else chosen:
             by_length[self.samples[index].shape[1]].append(index)
         for length, indices in by_length.items():
-            size = max(1, _BATCH_ENTRIES // max(1, length * self.n_channels))
-            for part in gen_batches(len(indices), size):
+            size = _BATCH_ENTRIES // max(1, length * self.n_channels)
+            for part in slices(len(indices), size):
                 stack = np.array([self.samples[k] for k in indices[part]], self.dtype)
                 yield np.array(indices[part]), stack
 
@@ -252,7 +251,7 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
 
     def transform(self, X: Any, groups: Any = None) -> Any:
         """Transform each sample, or each group in order of first appearance; see `fit`."""
-        check_is_fitted(self)
+        self._check_fitted()
         return WithDomains.carry(X, self._transform(self._read(X, groups, reset=False)))
 
     @atomic

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import StackEstimator, StackOutputMixin, atomic
 from .._validation import as_square_stack, check_count
@@ -94,7 +93,7 @@ class BlockDiagonal(StackOutputMixin, StackEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the matrices with zeros outside the blocks."""
-        check_is_fitted(self)
+        self._check_fitted()
         stack = as_square_stack(self._prepare(X, reset=False), "X")
         self._check_size(stack)
         return WithDomains.carry(X, stack * self.mask_)

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import StackEstimator, StackOutputMixin, atomic
 from .._validation import (
@@ -175,7 +174,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
         floor = check_real(self.floor, "floor", above=1e-12, below=1)
         stack = as_symmetric(as_square_stack(self._prepare(X, reset), "X"), "X")
         if not reset:
-            check_is_fitted(self)
+            self._check_fitted()
             self._check_size(stack)
         eigenvalues = np.linalg.eigvalsh(stack)
         floors = floor * np.abs(eigenvalues).max(axis=1)

@@ -31,6 +31,11 @@ def lapack_seconds(n: int) -> float:
     return 1e-6 * (0.7 + 0.035 * n**2)
 
 
+def is_too_few(n: int, count: int) -> bool:
+    """Return whether LAPACK is faster all the same, because empty lanes cost as much as full ones."""
+    return n > 96 and count <= min(n // 64, 4) and not PINNED
+
+
 @functools.cache
 def source_digest() -> str:
     """Return a key that changes with any of the engine's sources."""
@@ -68,8 +73,7 @@ class _Family:
     def choose(self, n: int, count: int) -> ModuleType:
         """Return the module that is to solve `count` problems of size n."""
         self.expect(n, count)
-        too_few = n > 48 and count < 4 and not PINNED  # Empty lanes cost as much as full ones.
-        if self.loaded is None or PINNED == "lapack" or too_few or n > _LARGEST_LANE_SIZE:
+        if self.loaded is None or PINNED == "lapack" or n > _LARGEST_LANE_SIZE:
             return lapack
         return self.loaded
 

@@ -5,6 +5,7 @@ Eigenvectors come conjugated, in rows: ``S = adjoint(vectors) @ diag(values) @ v
 
 import numpy as np
 
+from .._base import slices
 from . import backends, lapack, parallel
 from .samples import Array
 
@@ -29,7 +30,7 @@ def _decompose(
         own_columns = columns[part] if len(columns) > 1 else columns
         values[part], vectors[part] = backend.decompose(left, rows[part], right, own_columns)
 
-    parallel.in_threads(fill, [slice(k, k + step) for k in range(0, len(rows), step)], n_jobs)
+    parallel.in_threads(fill, slices(len(rows), step), n_jobs)
     return values, vectors
 
 

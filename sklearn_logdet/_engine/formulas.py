@@ -90,6 +90,37 @@ def symmetrized_term(x: Values, alpha: float, beta: float, mode: int, series: Va
     return 0.5 * (ab_term(first, alpha, beta, series) + ab_term(second, alpha, beta, series))
 
 
+def shrunk_log(x: Values, log_threshold: float, power: float, dropped: float) -> Values:
+    """Return the logarithm of eq. (107), or `dropped` for an eigenvalue that it sets to 0."""
+    shrunk = x
+    if power < np.inf:
+        shrunk = x + np.log(-np.expm1(power * (log_threshold - x)))
+    return np.where(x > log_threshold, shrunk, dropped)
+
+
+def log_power_mean(logs: Values, n: int, sign: float, order: float) -> Values:
+    """Return the logarithm of eq. (92) for ``sign * logs[:n]``, leaving out any NaN."""
+    # Measured from the entry that dominates, no power overflows and order 0 is regular.
+    direction = 1.0 if order >= 0.0 else -1.0
+    top = count = total = np.where(np.isnan(logs[0]), 0.0, 0.0)  # Zeros of the right kind.
+    top = top - np.inf
+    for k in range(n):
+        top = np.where(direction * sign * logs[k] > top, direction * sign * logs[k], top)
+    if abs(order) == np.inf:
+        return direction * top
+    for k in range(n):
+        term = expm1_over(abs(order), direction * sign * logs[k] - top)
+        total = total + np.where(np.isnan(logs[k]), 0.0, term)
+        count = count + np.where(np.isnan(logs[k]), 0.0, 1.0)
+    return direction * (top + log1p_over(abs(order), total / count))
+
+
+def gamma_divergence(logs: Values, n: int, sign: float, upper: float, lower: float) -> Values:
+    """Return eq. (94), and 0 if no eigenvalue is left."""
+    gap = log_power_mean(logs, n, sign, upper) - log_power_mean(logs, n, sign, lower)
+    return np.where(gap > 0.0, gap, 0.0)
+
+
 def spectrum_noise(low: Values, high: Values, condition: Values) -> Values:
     """Estimate the error in fast log-eigenvalues that the careful route would remove.
 

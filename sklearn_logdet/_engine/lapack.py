@@ -3,10 +3,11 @@
 `.simd` offers the same functions on compiled lanes.
 """
 
+import contextlib
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+import scipy.linalg.lapack
 
 from . import formulas
 
@@ -23,14 +24,27 @@ def adjoint(stack: Array) -> Array:
     return stack.conj().swapaxes(-1, -2)
 
 
-def _cholesky(stack: Array) -> Array:
+def _on_triangles(routine: str, stack: Array) -> Array:
+    """Apply potrf or trtri in place, with NaN where it fails. LAPACK sees each transpose as is."""
+    apply = getattr(scipy.linalg.lapack, ("z" if stack.dtype.kind == "c" else "d") + routine)
+    overwrite = {"overwrite_a" if routine == "potrf" else "overwrite_c": True}
+    for matrix in stack:
+        if apply(matrix.T, **overwrite)[1]:
+            matrix[:] = np.nan
+    return stack
+
+
+def _is_many_small(stack: Array) -> bool:
+    """Return whether NumPy's loop, which copies each matrix twice, beats a loop in Python."""
+    return len(stack) > 4 and stack.shape[1] < 12
+
+
+def cholesky(stack: Array) -> Array:
     """Return the Cholesky factors, with NaN for matrices that have none."""
-    try:
-        return np.linalg.cholesky(stack)
-    except np.linalg.LinAlgError:
-        if len(stack) == 1:
-            return np.full_like(stack, np.nan)
-        return np.concatenate([_cholesky(half) for half in np.array_split(stack, 2)])
+    if _is_many_small(stack):
+        with contextlib.suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(stack)
+    return _on_triangles("potrf", stack.copy())
 
 
 def _logdet(lower: Array) -> Array:
@@ -39,37 +53,34 @@ def _logdet(lower: Array) -> Array:
 
 def cholesky_of_product(root: Array) -> Array:
     """Return the Cholesky factor of ``root @ root^H``."""
-    return np.linalg.cholesky(root @ adjoint(root))
+    return cholesky((root @ adjoint(root))[None])[0]
 
 
 def invert(lower: Array) -> Array:
     """Return the inverse of each lower triangle."""
-    if lower.shape[1] < 12 and len(lower) > 4 and np.isfinite(lower).all():
+    if _is_many_small(lower) and np.isfinite(lower).all():
         # Transposed, so that LU never pivots and channel units stay irrelevant.
         return np.ascontiguousarray(np.linalg.inv(lower.swapaxes(1, 2)).swapaxes(1, 2))
-    trtri = get_lapack_funcs("trtri", (lower,))
-    return np.array([trtri(triangle.T)[0].T for triangle in lower])
+    return _on_triangles("trtri", lower.copy())
 
 
 @_quietly
 def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
-    """Return the symmetrised matrices, their Cholesky factors, the factors' inverses and a summary.
+    """Return the symmetrised matrices, their Cholesky factors, their inverses, and a summary.
 
     The summary has three columns: the log-determinant; the trace of the inverse correlation
     matrix, which estimates the condition; and the largest relative asymmetry.
     """
-    gap = adjoint(stack) - stack
-    symmetric = stack + 0.5 * gap
-    lower = _cholesky(symmetric)
+    summary, variances = np.zeros((len(stack), 3)), stack.diagonal(0, 1, 2).real
+    symmetric = adjoint(stack).copy()
+    if (symmetric != stack).any():
+        gap, scales = symmetric - stack, variances[:, None, :] ** -0.5
+        summary[:, 2] = ((np.abs(gap) * scales).max(axis=2) * scales[:, 0]).max(axis=1)
+        symmetric = stack + 0.5 * gap
+    lower = cholesky(symmetric)
     inverse = invert(lower)
-    scales = np.sqrt(symmetric.diagonal(0, 1, 2).real)[:, None, :]
-    summary = np.empty((len(stack), 3))
     summary[:, 0] = _logdet(lower)
-    scaled = inverse * scales
-    summary[:, 1] = np.einsum("kij,kij->k", scaled, scaled.conj()).real
-    summary[:, 2] = (
-        (np.abs(gap / scales).max(axis=2) / scales[:, 0]).max(axis=1) if gap.any() else 0
-    )
+    summary[:, 1] = np.vecdot(np.einsum("kij,kij->kj", inverse, inverse.conj()).real, variances)
     return symmetric, lower, inverse, summary
 
 
@@ -95,7 +106,7 @@ def by_determinants(
 ) -> Array:
     """Return the divergence for alpha + beta = 1, or NaN where it cannot be trusted."""
     rows, columns = pairs.listed()
-    of_mix = _logdet(_cholesky(alpha * P.matrices[rows] + beta * Q.matrices[columns]))
+    of_mix = _logdet(cholesky(alpha * P.matrices[rows] + beta * Q.matrices[columns]))
     p, q = P.summary[rows].T, Q.summary[columns].T
     return formulas.ab_from_determinants(of_mix, p[0], q[0], p[1] + q[1], alpha, beta)
 
@@ -106,6 +117,31 @@ def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mo
     series = formulas.series_coefficients(alpha, beta)
     total = formulas.symmetrized_term(logs, alpha, beta, mode, series).sum(axis=0)
     return total if noise is None else formulas.ab_if_trusted(total, noise, alpha, beta)
+
+
+@_quietly
+def gamma_divergences(logs: Array, sign: float, upper: float, lower: float) -> Array:
+    """Return eq. (94) for each column of ``sign * logs``, in which NaN marks a dropped entry."""
+    return formulas.gamma_divergence(logs, len(logs), sign, upper, lower)
+
+
+@_quietly
+def shrink_logs(
+    logs: Array, sign: float, log_threshold: float, power: float, dropped: float
+) -> Array:
+    """Apply eq. (107) to ``sign * logs``."""
+    return formulas.shrunk_log(sign * logs, log_threshold, power, dropped)
+
+
+@_quietly
+def last_pivots(left: Array, right: Array, pairs: "Pairs") -> Array:
+    """Return the Schur complement of the last entry of each sum; only lower triangles are read.
+
+    `left` has one matrix for each of the tile's rows, and `right` one for each column.
+    """
+    sums = (left[:, None] + right if pairs.is_grid else left + right).reshape(-1, *left.shape[1:])
+    whitened = invert(cholesky(sums[:, :-1, :-1])) @ sums[:, -1, :-1, None]
+    return sums[:, -1, -1] - np.sum(whitened**2, axis=(1, 2))
 
 
 def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[Array, Array]:

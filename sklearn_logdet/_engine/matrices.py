@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _validation as validation
-from . import backends, formulas, lapack
+from . import backends, eigen, formulas, lapack
 from .samples import Array, Pairs, Samples, average_of_directions
 
 
@@ -54,6 +54,14 @@ class Matrices(Samples):
     def precisions(self) -> Array:
         """The inverse of each matrix."""
         return lapack.adjoint(self.inverse) @ self.inverse
+
+    @functools.cached_property
+    def log_eigh(self) -> tuple[Array, Array]:
+        """Each matrix's own log-eigenvalues and eigenvectors."""
+        identity = np.eye(self.size)[None]
+        return eigen.whitened_log_eigh(
+            self.lower, np.arange(len(self)), identity, np.zeros(1, np.intp)
+        )
 
     def content(self, index: int) -> list[Array]:
         return [self.matrices[index]]

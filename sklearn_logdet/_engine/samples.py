@@ -18,7 +18,7 @@ Reducer = Callable[[Array, Array | None], Array]
 class Collection:
     """Per-sample fields that cross-validation can split like an array."""
 
-    fields: ClassVar[tuple[str, ...]]  # The attributes that have one entry for each sample.
+    fields: tuple[str, ...]  # The attributes that have one entry for each sample.
 
     def __len__(self) -> int:
         return len(getattr(self, self.fields[0]))
@@ -89,6 +89,11 @@ class Samples(Collection, ABC):
         """Estimate the time of one comparison, at a given (alpha, beta) if there is one."""
         return backends.lane_seconds(self.size)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        raise TypeError(
+            f"{self.kind} are no array; only the estimators on pairwise divergences take them."
+        )
+
     def fingerprints(self) -> list[bytes]:
         """Return keys that are equal exactly for equal samples."""
         return [
@@ -106,6 +111,9 @@ class Pairs:
         self.X, self.Y, self.rows, self.columns = X, Y, rows, columns
         self.is_grid, self.backend = is_grid, backend
         self._spectra: tuple[Array, Array] | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns) * (len(self.rows) if self.is_grid else 1)
 
     def listed(self) -> tuple[Array, Array]:
         """Return the row and the column of each pair."""

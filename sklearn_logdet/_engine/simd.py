@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import formulas, lapack
+from .backends import is_too_few
 from .kernels import comparing, factoring, reducing
 from .kernels.compiler import WIDTH
 from .kernels.memory import workspace
@@ -33,9 +34,10 @@ def _as_real(stack: Array) -> Array:
 
 def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
     """See `.lapack.factor`."""
-    if stack.dtype.kind == "c":
-        return lapack.factor(stack)  # Rounding would break the block structure of real factors.
     count, n, _ = stack.shape
+    # Rounding would break the 2 x 2 blocks in the real factors of complex matrices.
+    if stack.dtype.kind == "c" or is_too_few(n, count):
+        return lapack.factor(stack)
     outputs = (
         np.empty(stack.shape),
         np.zeros(stack.shape),
@@ -76,6 +78,8 @@ def log_eigenvalues(stack: Array) -> tuple[Array, Array]:
 
 def spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> tuple[Array, Array]:
     """See `.lapack.spectra`."""
+    if is_too_few(P.size, len(pairs)):
+        return lapack.spectra(P, Q, pairs)
     left, right = (P.lower, P.summary, pairs.rows), (Q.inverse, Q.summary, pairs.columns)
     out = _compare(comparing.SPECTRUM, left, right, pairs.is_grid)
     return out[:-1], out[-1]
@@ -85,6 +89,8 @@ def by_determinants(
     P: "Matrices", Q: "Matrices", pairs: "Pairs", alpha: float, beta: float
 ) -> Array:
     """See `.lapack.by_determinants`."""
+    if is_too_few(P.size, len(pairs)):
+        return lapack.by_determinants(P, Q, pairs, alpha, beta)
     left, right = (P.matrices, P.summary, pairs.rows), (Q.matrices, Q.summary, pairs.columns)
     return _compare(comparing.DIVERGENCE, left, right, pairs.is_grid, alpha, beta)[0]
 
@@ -96,3 +102,27 @@ def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mo
     series = formulas.series_coefficients(alpha, beta)
     reducing.sum_ab_terms(np.ascontiguousarray(logs), noise, alpha, beta, mode, series, out)
     return out
+
+
+def gamma_divergences(logs: Array, sign: float, upper: float, lower: float) -> Array:
+    """See `.lapack.gamma_divergences`."""
+    out = np.empty(logs.shape[1])
+    reducing.gamma_divergences(
+        np.ascontiguousarray(logs), sign, upper, lower, workspace(4 * len(logs)), out
+    )
+    return out
+
+
+def shrink_logs(
+    logs: Array, sign: float, log_threshold: float, power: float, dropped: float
+) -> Array:
+    """See `.lapack.shrink_logs`."""
+    out = np.empty(logs.shape)
+    reducing.shrink_logs(np.ascontiguousarray(logs), sign, log_threshold, power, dropped, out)
+    return out
+
+
+def last_pivots(left: Array, right: Array, pairs: "Pairs") -> Array:
+    """See `.lapack.last_pivots`."""
+    sides = [(stack, np.zeros((len(stack), 2)), np.arange(len(stack))) for stack in (left, right)]
+    return _compare(comparing.LAST_PIVOT, sides[0], sides[1], pairs.is_grid, 1.0, 1.0)[0]

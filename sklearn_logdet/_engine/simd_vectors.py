@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import lapack
+from .backends import is_too_few
 from .kernels import decomposing
 from .kernels.memory import workspace
 
@@ -11,7 +12,11 @@ Array = np.ndarray
 
 def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[Array, Array]:
     """See `.lapack.decompose`."""
-    if left.dtype.kind == "c" or right.dtype.kind == "c":
+    if (
+        left.dtype.kind == "c"
+        or right.dtype.kind == "c"
+        or is_too_few(2 * left.shape[1], len(rows))
+    ):
         return lapack.decompose(left, rows, right, columns)
     count, n = len(rows), left.shape[1]
     values, vectors = np.empty((count, n)), np.empty((count, n, n))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import StackEstimator
 from .._descriptors.domains import WithDomains
@@ -36,7 +35,7 @@ class DescriptorEstimator(StackEstimator):
             self._scale_range = float(scales[0]), float(median), float(scales[-1])
 
     def _read_queries(self, X: Any, n_partners: float = 0, *, any_scale: bool = False) -> Samples:
-        check_is_fitted(self)
+        self._check_fitted()
         samples = as_samples(self._prepare(WithDomains.strip(X), reset=False), "X", n_partners)
         if samples.layout != self._layout:
             raise ValueError(
@@ -128,7 +127,7 @@ class PairwiseEstimator(DescriptorEstimator):
         """Check samples that are to be compared with the training samples."""
         if isinstance(X, Tabulated):
             return X
-        check_is_fitted(self)
+        self._check_fitted()
         if not isinstance(self._training, Precomputed):
             any_scale = self._measure.divergence.is_scale_free
             return self._read_queries(X, len(self._training), any_scale=any_scale)
@@ -157,7 +156,7 @@ class PairwiseEstimator(DescriptorEstimator):
     def _map_blocks(self, X: Any, function: Callable[[Array], Array], width: int = 0) -> Array:
         """Apply `function` to the divergences of X from the training samples, block by block."""
         queries = self._query_source(X)
-        blocks = list(row_blocks(len(queries), max(width, len(self._training))))
+        blocks = row_blocks(len(queries), max(width, len(self._training)))
         if len(blocks) == 1:
             return function(self._divergences(queries, self._training))
         return np.concatenate(

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import StackOutputMixin, atomic
 from .._descriptors.domains import WithDomains
@@ -95,7 +94,7 @@ class TangentSpace(TransformerMixin, _CentroidTransformer):
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the matrices that have the vectors X."""
-        check_is_fitted(self)
+        self._check_fitted()
         vectors, n = check_array(X, dtype=np.float64), self.n_features_in_
         expected = n**2 if self.reference_.dtype.kind == "c" else n * (n + 1) // 2
         if vectors.shape[1] != expected:
@@ -106,7 +105,7 @@ class TangentSpace(TransformerMixin, _CentroidTransformer):
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return names such as "C3*Cz", from the channels' names or else from x0, x1, ..."""
-        check_is_fitted(self)
+        self._check_fitted()
         n = self.n_features_in_
         channels = np.asarray(
             [f"x{k}" for k in range(n)] if input_features is None else input_features

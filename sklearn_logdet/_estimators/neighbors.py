@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from .._base import atomic
 from .._engine.samples import Array
@@ -28,7 +27,7 @@ class _Neighbors(PairwiseEstimator):
 
     def _queries(self, X: Any) -> Source:
         if X is None:
-            check_is_fitted(self)
+            self._check_fitted()
             return self._training
         return self._query_source(X)
 

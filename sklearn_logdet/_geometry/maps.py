@@ -4,13 +4,13 @@ import functools
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
+from .._base import slices
 
 from .._engine import backends, eigen, parallel
 from .._engine.lapack import adjoint
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
-from .._pairwise import broadcast_pairs
+from .._engine.broadcasting import broadcast_pairs
 
 
 def geodesic(P: ArrayLike, Q: ArrayLike, t: ArrayLike = 0.5) -> Array:
@@ -92,7 +92,7 @@ def to_tangent(
         entries = eigen.compose(logs, vectors).reshape(-1, n * n).take(places, axis=1) * weights
         out[part] = np.hstack([entries.real, entries.imag[:, i != j]]) if is_complex else entries
 
-    parallel.in_threads(fill, list(gen_batches(len(X), 8 * (1 + 2**12 // n**2))), n_jobs)
+    parallel.in_threads(fill, slices(len(X), 8 * (1 + 2**12 // n**2)), n_jobs)
     return out
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from .._base import slices
 from .._engine import backends, eigen, formulas
 from .._engine.lapack import adjoint, cholesky_of_product, invert
 from .._engine.matrices import Matrices
@@ -94,8 +95,7 @@ class _Iterate:
     def newton_step(self, accuracy: float) -> Array:
         """Solve the Newton equation by conjugate gradients, to a residual of `accuracy`."""
         n = len(self.root)
-        size = max(1, _BLOCK_ENTRIES // n**2)
-        parts = [slice(k, k + size) for k in range(0, len(self.logs), size)]
+        parts = slices(len(self.logs), _BLOCK_ENTRIES // n**2)
         # NumPy multiplies small matrices several times faster when neither is a transposed view.
         blocks = [
             (

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._descriptors.gaussian import GaussianDescriptor
 from .._estimators.base import DescriptorEstimator
 from .folds import Params
 
@@ -51,7 +52,11 @@ def default_grid(estimator: Any) -> list[dict[str, list[Any]]]:
     if settings.get("divergence", "ab") == "ab":
         is_directed = settings.get("symmetrize") is None and "relative_gamma" not in settings
         mirrored = [(b, a) for a, b in _POINTS if a != b] if is_directed else []
-        grids = [{"alpha": [a], "beta": [b], **shared} for a, b in _POINTS + mirrored]
+        has_gaussians = any(
+            isinstance(part, GaussianDescriptor) for part in estimator.get_params().values()
+        )
+        points = [point for point in _POINTS + mirrored if sum(point) or not has_gaussians]
+        grids = [{"alpha": [a], "beta": [b], **shared} for a, b in points]
     return [{prefix + name: values for name, values in grid.items()} for grid in grids]
 
 

@@ -51,14 +51,11 @@ class Divergence(BaseEstimator):
         """Return (alpha, beta) if this is an AB divergence, which has bounds and centroids."""
         return None
 
-    def _directed(self, pairs: Pairs, reverse: bool) -> Array:
-        raise NotImplementedError
+    def _seconds_per_pair(self, X: Samples) -> float:
+        return X.seconds_per_pair(self._ab_point())
 
     def _evaluate(self, pairs: Pairs, mode: int, reverse: bool) -> Array:
-        values = self._directed(pairs, reverse)
-        if mode == formulas.MEAN and not self.is_symmetric:
-            return 0.5 * (values + self._directed(pairs, not reverse))
-        return values
+        raise NotImplementedError
 
 
 class AlphaBeta(Divergence):
@@ -72,7 +69,7 @@ class AlphaBeta(Divergence):
         See `ab_divergence`.
     """
 
-    _kinds = ("matrices", "Gaussians", "RKHS operators", "Kronecker products")
+    _kinds: tuple[str, ...] = ("matrices", "Gaussians", "RKHS operators", "Kronecker products")
     _symmetrizations = (None, "mean", "jensen")
 
     def __init__(self, alpha: float = 0.5, beta: float = 0.5) -> None:
@@ -136,6 +133,11 @@ class Measure:
                 f"{self.divergence!r} compares {' or '.join(self.divergence._kinds)}, "
                 f"but the samples are {X.kind}."
             )
+        if X.kind == "Gaussians" and not sum(self.point or [0]) > 0:
+            raise ValueError(
+                "The divergence between Gaussians needs alpha + beta > 0, and symmetrize=None or "
+                f"'mean'; got {self.divergence!r} and symmetrize={self.symmetrize!r}."
+            )
 
     def evaluate(self, pairs: Pairs, reverse: bool = False) -> Array:
         """Return one value for each pair."""
@@ -143,7 +145,11 @@ class Measure:
 
     def seconds_per_pair(self, X: Samples) -> float:
         """Estimate the time of one value."""
-        return X.seconds_per_pair(self.point)
+        return (
+            X.seconds_per_pair()
+            if self.symmetrize == "jensen"
+            else self.divergence._seconds_per_pair(X)
+        )
 
 
 def _parameters_of(value: Any) -> Any:

@@ -23,11 +23,14 @@ _LANE = ir.IntType(32)
 
 
 class BufferType(types.Type):
-    """A pointer to narrow values."""
+    """A pointer to narrow values, or to quads."""
+
+    def __init__(self, entry: LanesType) -> None:
+        self.entry = entry
+        super().__init__(f"Buffer{entry.width}")
 
 
-_BUFFER = BufferType("LaneBuffer")
-represent(BufferType, lambda kind: vector(WIDTH).as_pointer())
+represent(BufferType, lambda kind: vector(kind.entry.width).as_pointer())
 
 
 def workspace(n_values: int) -> np.ndarray:
@@ -53,12 +56,20 @@ def as_buffer(_: Any, array: Any) -> Any:
         address = builder.and_(address, address.type(-_ALIGNMENT))
         return builder.inttoptr(address, vector(WIDTH).as_pointer())
 
-    return _BUFFER(array), emit
+    return BufferType(NARROW)(array), emit
+
+
+@intrinsic
+def by_quads(_: Any, buffer: Any) -> Any:
+    """View a buffer so that each index is a whole quad."""
+    return BufferType(QUAD)(buffer), lambda context, builder, _, values: _cast(
+        builder, values[0], QUAD_WIDTH
+    )
 
 
 @type_callable(operator.add)
 def _type_advance(_: Any) -> Any:
-    return lambda buffer, k: _BUFFER if buffer == _BUFFER else None
+    return lambda buffer, k: buffer if isinstance(buffer, BufferType) else None
 
 
 @lower_builtin(operator.add, BufferType, types.Integer)
@@ -68,7 +79,7 @@ def _advance(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @type_callable(operator.getitem)
 def _type_read(_: Any) -> Any:
-    return lambda buffer, k: NARROW if buffer == _BUFFER else None
+    return lambda buffer, k: buffer.entry if isinstance(buffer, BufferType) else None
 
 
 @lower_builtin(operator.getitem, BufferType, types.Integer)
@@ -79,7 +90,7 @@ def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @type_callable(operator.setitem)
 def _type_write(_: Any) -> Any:
-    return lambda buffer, k, value: types.none if buffer == _BUFFER else None
+    return lambda buffer, k, value: types.none if isinstance(buffer, BufferType) else None
 
 
 @lower_builtin(operator.setitem, BufferType, types.Integer, types.Any)

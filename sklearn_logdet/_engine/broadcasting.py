@@ -1,0 +1,45 @@
+"""Pairs of matrices whose leading axes broadcast."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _validation as validation
+from . import backends, tiling
+from .matrices import Matrices
+from .samples import Array
+from .tiling import Measure
+
+
+def broadcast_pairs(
+    P: ArrayLike, Q: ArrayLike
+) -> tuple[Matrices, Matrices, Array, Array, tuple[int, ...]]:
+    """Factor each matrix once; return both sides, the indices of each pair, and their shape."""
+    p, q = validation.as_square(P, "P"), validation.as_square(Q, "Q")
+    n = p.shape[-1]
+    if q.shape[-1] != n:
+        raise ValueError(
+            f"P holds matrices of size {n}, but Q holds matrices of size {q.shape[-1]}."
+        )
+    rows, columns = np.arange(p.size // n**2), np.arange(q.size // n**2)
+    shape = p.shape[:-2]
+    if shape != q.shape[:-2]:
+        rows, columns = np.broadcast_arrays(rows.reshape(shape), columns.reshape(q.shape[:-2]))
+        shape, rows, columns = rows.shape, rows.flatten(), columns.flatten()
+    backends.COMPARING.expect(n, len(rows))
+    if p.dtype == q.dtype and p.size + q.size <= 8 * n**2:  # One batch of lanes can factor both.
+        with contextlib.suppress(ValueError):  # The checks below name the argument at fault.
+            both = Matrices.checked(np.concatenate([p, q], axis=None).reshape(-1, n, n), "")
+            return both, both, rows, columns + p.size // n**2, shape
+    left = Matrices.checked(p.reshape(-1, n, n), "P", p.shape[:-2])
+    right = Matrices.checked(q.reshape(-1, n, n), "Q", q.shape[:-2])
+    return left, right, rows, columns, shape
+
+
+def broadcast_measure(P: ArrayLike, Q: ArrayLike, measure: Measure) -> Any:
+    """Compare matrices along broadcast leading axes; a single pair gives a float."""
+    left, right, rows, columns, shape = broadcast_pairs(P, Q)
+    values = tiling.compare_listed(left, right, rows, columns, measure, n_jobs=None)
+    return values.reshape(shape) if shape else float(values[0])
