@@ -21,6 +21,8 @@ from ._geometry.means import ab_mean
 from ._descriptors.gaussian import GaussianDescriptor
 from ._descriptors.kronecker import KroneckerDescriptor
 from ._descriptors.rkhs import RKHSDescriptor
+from ._estimators.neighbors import LogDetNearestNeighbors
+from ._estimators.nystroem import LogDetNystroem
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import LogDetKNeighborsClassifier, LogDetKNeighborsRegressor
 from ._estimators.spectral import LogDetSpectralClustering

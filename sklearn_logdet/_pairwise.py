@@ -89,7 +89,8 @@ def divergence_matrix(
 
 def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Split rows so that a block of divergences and two temporaries fit `working_memory`."""
-    return slices(n_rows, validation.working_bytes() // (24 * max(n_columns, 1)))
+    budget = min(validation.working_bytes(), 2**27)  # Larger blocks are no faster.
+    return slices(n_rows, budget // (24 * max(n_columns, 1)))
 
 
 def evenly_spaced(count: int, most: int) -> Array:
@@ -102,6 +103,11 @@ def median_divergence(divergences: Array) -> float:
     if len(divergences) > MEDIAN_SAMPLES:
         chosen = evenly_spaced(len(divergences), MEDIAN_SAMPLES)
         divergences = divergences[np.ix_(chosen, chosen)]
+    return median_of_positive(divergences)
+
+
+def median_of_positive(divergences: Array) -> float:
+    """Return the median of the positive finite values, or 1 if there are none."""
     values = divergences[(divergences > 0) & (divergences < np.inf)]
     return float(np.median(values, overwrite_input=True)) if values.size else 1.0
 

@@ -84,7 +84,9 @@ def remember(X: Source, name: str, key: Any, compute: Callable[[], Result]) -> R
     return X.memo[name][1]
 
 
-def divergences_between(X: Source, Y: Source | None, measure: Measure, n_jobs: int | None) -> Array:
+def divergences_between(
+    X: Source, Y: Source | None, measure: Measure, n_jobs: int | None, verbose: int = 0
+) -> Array:
     """Return a new matrix of divergences, looked up where possible. Y=None means X."""
     columns = X if Y is None else Y
     if isinstance(X, Precomputed) and isinstance(columns, Precomputed):
@@ -93,4 +95,6 @@ def divergences_between(X: Source, Y: Source | None, measure: Measure, n_jobs: i
         rows = columns.table.find(X)
         if rows is not None:
             return columns.table.matrices[measure.key][rows].take(columns.positions, axis=1)
-    return divergence_matrix(unwrap(X), None if Y is None else unwrap(Y), measure, n_jobs)
+    return divergence_matrix(
+        unwrap(X), None if Y is None else unwrap(Y), measure, n_jobs, verbose=verbose
+    )

@@ -194,14 +194,24 @@ def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: flo
 
 
 def check_real(
-    value: Any, name: str, *, above: float = -math.inf, below: float = math.inf
+    value: Any,
+    name: str,
+    *,
+    above: float = -math.inf,
+    least: float = -math.inf,
+    most: float = math.inf,
 ) -> float:
-    """Return `value` as a float strictly between two limits."""
-    if not (isinstance(value, float | numbers.Real) and above < value < below):
-        limits = (f" above {above:g}" if above > -math.inf else "") + (
-            f" and below {below:g}" if below < math.inf else ""
+    """Return `value` as a finite float within the given limits."""
+    if not (
+        isinstance(value, float | numbers.Real)
+        and above < value < math.inf
+        and least <= value <= most
+    ):
+        limits = {"above": above, "at least": least, "at most": most}
+        stated = "".join(
+            f", {word} {limit:g}" for word, limit in limits.items() if abs(limit) < math.inf
         )
-        raise ValueError(f"{name} must be a finite number{limits}, not {value!r}.")
+        raise ValueError(f"{name} must be a finite number{stated}, not {value!r}.")
     return float(value)
 
 

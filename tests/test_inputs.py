@@ -66,6 +66,7 @@ ON_MATRICES = [
     logdet.LogDetSVR(),
     logdet.LogDetKNeighborsRegressor(),
     logdet.LogDetDistance(),
+    logdet.LogDetNystroem(10, random_state=0),
     logdet.LogDetKMeans(2, n_init=1, random_state=0),
     logdet.TangentSpace(),
     logdet.LogDetProjection(3),

@@ -74,6 +74,8 @@ ESTIMATORS = [
     lifted(logdet.RKHSDescriptor(n_components=4), LiftedToSignals),
     lifted(logdet.GaussianDescriptor(), LiftedToSignalsAndBack),
     lifted(logdet.KroneckerDescriptor(), LiftedToSignalsAndBack),
+    lifted(logdet.LogDetNearestNeighbors()),
+    lifted(logdet.LogDetNystroem()),
     lifted(logdet.LogDetDistance()),
     lifted(logdet.LogDetKernel()),
     lifted(logdet.LogDetKernel(alpha=1, beta=0)),

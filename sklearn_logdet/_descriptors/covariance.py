@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 
 from .._pairwise import evenly_spaced
-from .._validation import check_memory, check_option
+from .._validation import check_memory, check_option, check_real
 from . import shrinkage as estimators
 from .shrinkage import diagonals, is_flat, squared
 from .signals import Array, Signals, SignalTransformer
@@ -107,9 +107,7 @@ class CovarianceDescriptor(SignalTransformer):
         if self.normalize and self.mean == "embed":
             raise ValueError("normalize cannot be combined with mean='embed'; choose one.")
         if self.shrinkage is not None:
-            if not 0 <= self.shrinkage <= 1:
-                raise ValueError(f"shrinkage must be from 0 to 1, not {self.shrinkage!r}.")
-            return float(self.shrinkage)
+            return check_real(self.shrinkage, "shrinkage", least=0, most=1)
         return (
             {"shrunk": 0.1, "tyler": "oas"}.get(self.estimator, self.estimator) if shrinks else None
         )

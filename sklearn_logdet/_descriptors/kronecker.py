@@ -66,8 +66,7 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Note the shape of arrays X, which is (n_samples, [n_replicates,] n_1, n_2, ...)."""
-        if not 0 <= self.shrinkage <= 1:
-            raise ValueError(f"shrinkage must be from 0 to 1, not {self.shrinkage!r}.")
+        check_real(self.shrinkage, "shrinkage", least=0, most=1)
         check_real(self.tol, "tol", above=0)
         self.shape_ = self._read(X, reset=True).shape[2:]
         return self

@@ -14,7 +14,7 @@ from .._validation import check_count, check_option, check_real
 from .signals import Array, Signals, SignalTransformer
 
 _BANDWIDTH_METRICS = {"rbf": "sqeuclidean", "laplacian": "cityblock"}
-_RELATIVE_RHO = 0.01
+_RELATIVE_RHO, _RELATIVE_GAMMA = 0.003, 0.25
 
 
 class RKHSDescriptor(SignalTransformer):
@@ -30,13 +30,14 @@ class RKHSDescriptor(SignalTransformer):
         Any kernel of ``sklearn.metrics.pairwise_kernels`` that is positive definite.
     gamma : float, default=None
         That kernel's gamma. For "rbf" and "laplacian", None scales the channels to unit variance
-        and takes the inverse of the median (squared) distance between training points.
+        and takes 0.25 over the median (squared) distance between training points.
     kernel_params : dict, default=None
         Its other parameters.
     rho : float, default=None
-        The regulariser. None is 0.01 of the mean trace of the training covariances.
+        The regulariser. None is 0.003 of the mean trace of the training covariances.
     regularization : {"add", "replace"}, default="add"
-        Add `rho` to every eigenvalue, or replace the discarded ones by it, eq. (63).
+        Add `rho` to every eigenvalue, or replace the discarded ones by it, eq. (63). The second
+        wants a `rank`, since it treats the tiniest eigenvalue kept as real.
     rank : int, default=None
         Number of leading eigenvalues to keep. None keeps all, up to a limit of 512.
     n_components : int, default=None
@@ -95,7 +96,11 @@ class RKHSDescriptor(SignalTransformer):
                 pooled[evenly_spaced(len(pooled), 1000)] / self.scales_,
                 _BANDWIDTH_METRICS[self.kernel],
             )
-            self.gamma_ = 1 / float(np.median(distances[distances > 0])) if distances.any() else 1.0
+            self.gamma_ = (
+                _RELATIVE_GAMMA / float(np.median(distances[distances > 0]))
+                if distances.any()
+                else 1.0
+            )
         if self.gamma_ is not None:
             parameters["gamma"] = check_real(self.gamma_, "gamma", above=0)
         # The RBF kernel is found from squared norms, which an offset would swamp.

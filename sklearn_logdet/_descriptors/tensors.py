@@ -171,7 +171,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
 
     def _repair(self, X: Any, reset: bool) -> tuple[Array, Array]:
         """Return the repaired matrices, and which were changed."""
-        floor = check_real(self.floor, "floor", above=1e-12, below=1)
+        floor = check_real(self.floor, "floor", above=1e-12, most=1)
         stack = as_symmetric(as_square_stack(self._prepare(X, reset), "X"), "X")
         if not reset:
             self._check_fitted()

@@ -1,7 +1,10 @@
 """Running independent tasks on threads, or on the user's dask cluster."""
 
 import functools
+import io
+import pickle
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +15,9 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
+
+from . import backends
+from .samples import Samples
 
 Compute = Callable[[Any, Any], Any]
 Store = Callable[[Any, Any], None]
@@ -144,9 +150,29 @@ class _Parcel:
     def deliver(self) -> "_Parcel":
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        class WholePickler(cloudpickle.Pickler):
+            """Sends factors along, so that workers start from the same bits as this process."""
+
+            def reducer_override(self, obj: Any) -> Any:
+                if isinstance(obj, Samples):
+                    return object.__new__, (type(obj),), vars(obj)
+                return super().reducer_override(obj)
+
+        WholePickler(stream := io.BytesIO()).dump(self.content)
+        return _open_parcel, (stream.getvalue(),)
+
+
+def _open_parcel(data: bytes) -> _Parcel:
+    return _Parcel(pickle.loads(data))
+
 
 def _compute_batch(job: _Parcel, batch: _Parcel) -> list[Any]:
-    compute, shared, config = job.content
+    compute, shared, config, on_lanes = job.content
+    if on_lanes:
+        backends.COMPARING.load()
     with parallel_config(backend="threading"), config_context(**config):
         return [compute(shared, task) for task in batch.content]
 
@@ -157,7 +183,10 @@ def _on_cluster(
     from distributed import as_completed
 
     # Submitted, not scattered: the scheduler can then make it again if its worker is lost.
-    job = client.submit(_Parcel((compute, shared, get_config())).deliver, pure=False)
+    parcel = _Parcel((compute, shared, get_config(), backends.COMPARING.loaded is not None))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        job = client.submit(parcel.deliver, pure=False)
     batches = (tasks[k : k + per_message] for k in range(0, len(tasks), per_message))
     pending = {client.submit(_compute_batch, job, _Parcel(b), pure=False): b for b in batches}
     try:

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from .._base import StackEstimator
 from .._descriptors.domains import WithDomains
+from .._engine import parallel
 from .._engine.matrices import Matrices
 from .._engine.samples import Array, Samples
 from .._pairwise import as_samples, row_blocks
@@ -69,6 +70,7 @@ class PairwiseEstimator(DescriptorEstimator):
     divergence: Any
     symmetrize: str | None
     n_jobs: int | None
+    verbose: int = 0
     _needs_symmetry = False
     _compares_all_pairs = True  # So a search gains by tabulating them.
 
@@ -142,7 +144,7 @@ class PairwiseEstimator(DescriptorEstimator):
     _training: Source  # The samples that queries are compared with.
 
     def _divergences(self, X: Source, Y: Source | None) -> Array:
-        return self._finite(divergences_between(X, Y, self._measure, self.n_jobs))
+        return self._finite(divergences_between(X, Y, self._measure, self.n_jobs, self.verbose))
 
     def _finite(self, divergences: Array) -> Array:
         if divergences.size and divergences.max() == np.inf:
@@ -153,15 +155,28 @@ class PairwiseEstimator(DescriptorEstimator):
             )
         return divergences
 
-    def _map_blocks(self, X: Any, function: Callable[[Array], Array], width: int = 0) -> Array:
-        """Apply `function` to the divergences of X from the training samples, block by block."""
-        queries = self._query_source(X)
+    def _map_blocks(
+        self, queries: Source, function: Callable[[Array], Array], width: int = 0
+    ) -> Array:
+        """Apply `function` to the divergences from the training samples, block by block."""
         blocks = row_blocks(len(queries), max(width, len(self._training)))
         if len(blocks) == 1:
             return function(self._divergences(queries, self._training))
-        return np.concatenate(
-            [function(self._divergences(queries[b], self._training)) for b in blocks]
-        )
+        out = None
+        with parallel.progress(len(blocks), "Blocks" if self.verbose else None) as advance:
+            for block in blocks:
+                divergences = divergences_between(
+                    queries[block], self._training, self._measure, self.n_jobs
+                )
+                values = function(self._finite(divergences))
+                out = (
+                    np.empty((len(queries), *values.shape[1:]), values.dtype)
+                    if out is None
+                    else out
+                )
+                out[block] = values
+                advance()
+        return np.asarray(out)
 
 
 def _check_training_divergences(matrix: Array, needs_symmetry: bool) -> None:

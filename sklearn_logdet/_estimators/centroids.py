@@ -41,7 +41,7 @@ class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pair
         return samples, Objective(self._measure)
 
     def _to_centroids(self, X: Any) -> Array:
-        return self._divergences(self._query_source(X), self._training)
+        return self._map_blocks(self._query_source(X), lambda divergences: divergences)
 
     def transform(self, X: Any) -> Array:
         """Return the root of the divergence from each centroid, one column for each."""
@@ -261,7 +261,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         count = np.count_nonzero(weights)
         check_count(self.n_clusters, f"n_clusters, with n_samples={count},", most=count)
         check_count(self.max_iter, "max_iter")
-        check_real(self.tol, "tol", above=-1e-300)
+        check_real(self.tol, "tol", least=0)
         is_given = not isinstance(self.init, str)
         n_init = (
             (1 if is_given else 10) if self.n_init == "auto" else check_count(self.n_init, "n_init")

@@ -9,6 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._base import atomic
 from .._engine.formulas import EPSILON
+from .._engine.gaussians import Gaussians
 from .._engine.samples import Array
 from .._pairwise import check_gamma, default_relative_gamma, median_divergence, to_kernel
 from .._tables import Source, remember
@@ -38,12 +39,20 @@ class KernelEstimator(PairwiseEstimator):
             raise ValueError(f"relative_gamma would be ignored with gamma={given}; give only one.")
         return check_real(self.relative_gamma, "relative_gamma", above=0) / median
 
+    def _is_markedly_indefinite(self) -> bool:
+        if self._is_precomputed:
+            return False
+        point = self._measure.divergence._ab_point()
+        if point is None or self._layout.startswith(Gaussians.kind):
+            return True
+        small, large = sorted(point, key=abs)
+        return large != 0 and small / large < _NEAR_AN_AXIS and self.symmetrize != "jensen"
+
     def _fit_kernel(self, source: Source, correction: str | None = None) -> Array:
         """Keep `source`, learn gamma and the correction, and return the training kernel."""
         check_option(correction, "correction", ("auto", None, *_CORRECTION_WEIGHTS))
         if correction == "auto":
-            small, large = sorted(self._measure.point or (1, 1), key=abs)
-            correction = "clip" if large and small / large < _NEAR_AN_AXIS else None
+            correction = "clip" if self._is_markedly_indefinite() else None
         check_memory(
             8 * len(source) ** 2 * (4 if correction else 2),
             f"{type(self).__name__} on {len(source):,} samples",
@@ -116,6 +125,8 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
         See `ab_divergence`. None is the divergence of the query from the training sample.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
+    verbose : int, default=0
+        Whether to show a progress bar.
 
     Examples
     --------
@@ -132,12 +143,14 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
         divergence: str | Divergence = "ab",
         symmetrize: str | None = "mean",
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
         self.divergence = divergence
         self.symmetrize = symmetrize
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -174,14 +187,16 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         Comparable between data sets and divergences, and so the one to search. None is 0.3.
     correction : {"auto", "clip", "flip", None}, default="auto"
         "clip" sets the training kernel's negative eigenvalues to 0 and "flip" to their size; test
-        rows get the same linear map. "auto" clips where one of alpha and beta is less than 0.05
-        times the other, since the kernel is then markedly indefinite.
+        rows get the same linear map. "auto" clips where that gains accuracy: if one of alpha and
+        beta is less than 0.05 times the other, for Gaussians, and for divergences other than AB.
     divergence : "ab", "precomputed" or Divergence, default="ab"
         See `LogDetDistance`.
     symmetrize : {"mean", "jensen", None}, default="mean"
         See `ab_divergence`. None suits only a divergence that is symmetric already.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
+    verbose : int, default=0
+        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -209,6 +224,7 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         divergence: str | Divergence = "ab",
         symmetrize: str | None = "mean",
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
@@ -218,6 +234,7 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         self.divergence = divergence
         self.symmetrize = symmetrize
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @atomic
     def _fit(self, X: Any) -> Array:

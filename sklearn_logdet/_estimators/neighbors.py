@@ -10,9 +10,9 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from .._base import atomic
 from .._engine.samples import Array
-from .._nearest import nearest
+from .._nearest import nearest, within
 from .._tables import Source
-from .._validation import as_classes, as_targets, check_count, check_option
+from .._validation import as_classes, as_targets, check_count, check_option, check_real
 from ..divergences import Divergence
 from .base import PairwiseEstimator
 
@@ -59,7 +59,7 @@ class _Neighbors(PairwiseEstimator):
                 f"{self.n_samples_fit_}. Lower n_neighbors."
             )
         divergences, indices = nearest(
-            queries, self._training, self._measure, k + (X is None), self.n_jobs
+            queries, self._training, self._measure, k + (X is None), self.n_jobs, self.verbose
         )
         if X is None:
             others = indices != np.arange(len(indices))[:, None]
@@ -89,6 +89,127 @@ class _Neighbors(PairwiseEstimator):
         )
 
 
+class LogDetNearestNeighbors(_Neighbors):
+    """Find exact neighbours under the root of a divergence, without comparing all pairs.
+
+    For the AB divergence, plain or with ``symmetrize="mean"``, lower bounds exclude most pairs.
+    Other measures, and jobs on which that would not pay, compare all pairs in blocks.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        For `kneighbors`.
+    radius : float, default=1.0
+        For `radius_neighbors`, as the root of a divergence.
+    alpha, beta, divergence, symmetrize, n_jobs, verbose
+        See `LogDetDistance`.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        Number of training samples.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import LogDetNearestNeighbors
+    >>> model = LogDetNearestNeighbors(2).fit([[[1.0]], [[9.0]], [[3.0]]])
+    >>> model.kneighbors([[[4.0]]], return_distance=False).tolist()
+    [[2, 1]]
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        radius: float = 1.0,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        symmetrize: str | None = "mean",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.symmetrize = symmetrize
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @atomic
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep descriptors X of shape (n_samples, n, n)."""
+        self._fit_neighbors(X)
+        return self
+
+    def _within(
+        self, X: Any, radius: float | None, sort_results: bool
+    ) -> tuple[Array, Array, Array]:
+        """Return the distances and indices of all queries in turn, and where each query starts."""
+        queries = self._queries(X)
+        radius = check_real(self.radius if radius is None else radius, "radius", least=0)
+        owners, indices, divergences = within(
+            queries,
+            self._training,
+            self._measure,
+            radius**2 * (1 + 1e-15),
+            self.n_jobs,
+            self.verbose,
+        )
+        distances = np.sqrt(divergences)
+        kept = np.flatnonzero((distances <= radius) & ((owners != indices) | (X is not None)))
+        kept = kept if sort_results else kept[np.lexsort((indices[kept], owners[kept]))]
+        return (
+            distances[kept],
+            indices[kept],
+            np.searchsorted(owners[kept], np.arange(len(queries) + 1)),
+        )
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: float | None = None,
+        return_distance: bool = True,
+        sort_results: bool = True,
+    ) -> Any:
+        """Find the training samples within a radius, the boundary included.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n, n), default=None
+            None queries the training samples, and none is then its own neighbour.
+        radius : float, default=None
+            None takes the estimator's.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+        sort_results : bool, default=True
+            Whether to order neighbours by distance, or else by index.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (n_queries,)
+            Each entry is an array.
+        """
+        *flat, starts = self._within(X, radius, sort_results)
+        distances, indices = (
+            np.fromiter(np.split(values, starts[1:-1]), object) for values in flat
+        )
+        return (distances, indices) if return_distance else indices
+
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: float | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = True,
+    ) -> sparse.csr_matrix:
+        """Return `radius_neighbors` as a sparse graph of ones, or of distances if mode="distance"."""
+        check_option(mode, "mode", ("connectivity", "distance"))
+        return self._graph(*self._within(X, radius, sort_results), mode)
+
+
 class _NeighborsPredictor(_Neighbors):
     def __init__(
         self,
@@ -100,6 +221,7 @@ class _NeighborsPredictor(_Neighbors):
         divergence: str | Divergence = "ab",
         symmetrize: str | None = "mean",
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -108,6 +230,7 @@ class _NeighborsPredictor(_Neighbors):
         self.divergence = divergence
         self.symmetrize = symmetrize
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _fit_neighbors(self, X: Any) -> None:
         if not callable(self.weights):
@@ -125,11 +248,25 @@ class _NeighborsPredictor(_Neighbors):
                     f"The weights of X[{bad[0]}]'s neighbours sum to {totals[bad[0]]}."
                 )
             return indices, weights
-        if self.weights == "uniform":
-            return indices, np.ones_like(distances)
-        # Exact matches, if there are any, share all the weight.
-        exact = distances == 0
-        return indices, np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))
+        return indices, np.ones_like(distances) if self.weights == "uniform" else inverse_distances(
+            distances
+        )
+
+
+def inverse_distances(distances: Array) -> Array:
+    """Return weights for sorted distances. Exact matches, if there are any, share all the weight."""
+    exact = distances == 0
+    return np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))
+
+
+def tally(codes: Array, weights: Array, n_classes: int = 0) -> Array:
+    """Return each class's share of each row's weights."""
+    n_classes = max(n_classes, codes.max() + 1)
+    cells = codes + n_classes * np.arange(len(codes))[:, None]
+    votes = np.bincount(cells.ravel(), weights.ravel(), n_classes * len(codes)).reshape(
+        -1, n_classes
+    )
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 class LogDetKNeighborsClassifier(ClassifierMixin, _NeighborsPredictor):
@@ -141,7 +278,7 @@ class LogDetKNeighborsClassifier(ClassifierMixin, _NeighborsPredictor):
         Number of voters.
     weights : {"uniform", "distance"} or callable, default="uniform"
         "distance" weights by the inverse distance. A function maps distances to weights.
-    alpha, beta, divergence, symmetrize, n_jobs
+    alpha, beta, divergence, symmetrize, n_jobs, verbose
         See `LogDetDistance`.
 
     Attributes
@@ -171,9 +308,7 @@ class LogDetKNeighborsClassifier(ClassifierMixin, _NeighborsPredictor):
     def predict_proba(self, X: Any) -> Array:
         """Return each class's share of the vote, of shape (n_queries, n_classes)."""
         indices, weights = self._votes(X)
-        votes = np.zeros((len(indices), len(self.classes_)))
-        np.add.at(votes, (np.arange(len(indices))[:, None], self._codes[indices]), weights)
-        return votes / votes.sum(axis=1, keepdims=True)
+        return tally(self._codes[indices], weights, len(self.classes_))
 
     def predict(self, X: Any) -> Array:
         """Return the class with the largest share of the vote."""
@@ -186,7 +321,7 @@ class LogDetKNeighborsRegressor(MultiOutputMixin, RegressorMixin, _NeighborsPred
 
     Parameters
     ----------
-    n_neighbors, weights, alpha, beta, divergence, symmetrize, n_jobs
+    n_neighbors, weights, alpha, beta, divergence, symmetrize, n_jobs, verbose
         See `LogDetKNeighborsClassifier`.
 
     Attributes

@@ -1,28 +1,99 @@
+"""Spectral clustering on the AB log-det kernel, at any size."""
+
+import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
+import numpy as np
+from scipy import sparse
 from sklearn.base import ClusterMixin
-from sklearn.cluster import SpectralClustering
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.utils import check_random_state
 
 from .._base import atomic
+from .._engine import parallel, tiling
+from .._engine.samples import Array
+from .._geometry import graphs
+from .._nearest import nearest
+from .._pairwise import evenly_spaced, median_of_positive, row_blocks, to_kernel
+from .._tables import Precomputed, Source, divergences_between, unwrap
+from .._validation import check_count, check_option
+from ..divergences import AlphaBeta, Divergence
+from ..divergences._base import Measure
 from .kernel import KernelEstimator
+from .neighbors import inverse_distances, tally
+
+_DENSE_LIMIT = 2000
+_WEAKEST_EDGE = 1e-3  # Keeps an odd voxel attached to its surroundings.
 
 
 class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
-    """Spectral clustering on the AB log-det kernel."""
+    """Spectral clustering of descriptors, from dozens to millions.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        Number of clusters.
+    alpha, beta, gamma, divergence, symmetrize, n_jobs
+        See `LogDetKernel`.
+    relative_gamma : float, default=None
+        See `LogDetKernel`. Here None is 0.3, or with `connectivity` 2, relative to the median
+        divergence between connected samples.
+    affinity : {"auto", "rbf", "landmarks", "nearest_neighbors"}, default="auto"
+        "rbf" gives the whole kernel to scikit-learn's SpectralClustering. "landmarks" approximates
+        it, in linear time and memory. "auto" is the first up to 2000 samples and the second beyond.
+        "nearest_neighbors" uses the exact neighbour graph, and no gamma.
+    connectivity : sparse matrix of shape (n_samples, n_samples), default=None
+        Use the kernel on these pairs alone, which gives contiguous regions. For a volume, pass
+        ``sklearn.feature_extraction.image.grid_to_graph(*mask.shape, mask=mask)``.
+    n_neighbors : int, default=10
+        For the neighbour graph, and for the vote by which `predict` labels new samples.
+    n_landmarks : int, default=256
+        For "landmarks".
+    n_components : int, default=None
+        Number of eigenvectors. None is `n_clusters`.
+    assign_labels : {"kmeans", "discretize", "cluster_qr"}, default="kmeans"
+        As in scikit-learn. The last two need the whole kernel.
+    n_init : int, default=10
+        Restarts of k-means.
+    random_state : int, RandomState or None, default=None
+        Seed.
+    verbose : int, default=0
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        The cluster of each sample. In a disconnected graph, specks, and components beyond the
+        `n_clusters` largest, are labelled as `predict` would.
+    affinity_ : str
+        The affinity used, or "connectivity".
+    affinity_matrix_ : ndarray, sparse array or None
+        None for "landmarks".
+    """
 
     def __init__(
         self,
-        n_clusters=8,
+        n_clusters: int = 8,
         *,
-        alpha=0.5,
-        beta=0.5,
-        gamma="scale",
-        relative_gamma=None,
-        divergence="ab",
-        symmetrize="mean",
-        random_state=None,
-        n_jobs=None,
-    ):
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        gamma: float | str = "scale",
+        relative_gamma: float | None = None,
+        divergence: str | Divergence = "ab",
+        symmetrize: str | None = "mean",
+        affinity: str = "auto",
+        connectivity: Any = None,
+        n_neighbors: int = 10,
+        n_landmarks: int = 256,
+        n_components: int | None = None,
+        assign_labels: str = "kmeans",
+        n_init: int = 10,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
         self.n_clusters = n_clusters
         self.alpha = alpha
         self.beta = beta
@@ -30,14 +101,181 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         self.relative_gamma = relative_gamma
         self.divergence = divergence
         self.symmetrize = symmetrize
+        self.affinity = affinity
+        self.connectivity = connectivity
+        self.n_neighbors = n_neighbors
+        self.n_landmarks = n_landmarks
+        self.n_components = n_components
+        self.assign_labels = assign_labels
+        self.n_init = n_init
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _default_relative_gamma(self, source: Source) -> float:
+        return 0.3 if self.connectivity is None else 2.0
+
+    def _choose_affinity(self, n_samples: int) -> str:
+        check_option(self.affinity, "affinity", ("auto", "rbf", "landmarks", "nearest_neighbors"))
+        chosen = self.affinity
+        if chosen == "auto":
+            is_dense = n_samples <= _DENSE_LIMIT or self.assign_labels != "kmeans"
+            chosen = (
+                "connectivity"
+                if self.connectivity is not None
+                else "rbf"
+                if is_dense
+                else "landmarks"
+            )
+        ignored = {
+            "connectivity": self.connectivity is not None and chosen != "connectivity",
+            "assign_labels": self.assign_labels != "kmeans" and chosen != "rbf",
+            "gamma": chosen == "nearest_neighbors"
+            and (self.gamma != "scale" or self.relative_gamma is not None),
+        }
+        for name in filter(ignored.get, ignored):
+            raise ValueError(f"{name} would be ignored with the affinity {chosen!r}.")
+        return chosen
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.affinity_matrix_ = self._fit_kernel(self._fit_source(X))
-        model = SpectralClustering(
-            self.n_clusters, affinity="precomputed", random_state=self.random_state
+        """Cluster descriptors X of shape (n_samples, n, n)."""
+        source, rng = self._fit_source(X), check_random_state(self.random_state)
+        check_count(len(source), "n_samples", least=2)
+        check_count(self.n_clusters, f"n_clusters, with n_samples={len(source)},", most=len(source))
+        check_count(self.n_neighbors, "n_neighbors")
+        size = (
+            self.n_clusters
+            if self.n_components is None
+            else check_count(self.n_components, "n_components")
         )
-        self.labels_ = model.fit_predict(self.affinity_matrix_)
+        self.affinity_ = self._choose_affinity(len(source))
+        self.affinity_matrix_: Any = None
+        if self.affinity_ == "rbf":
+            self.affinity_matrix_ = self._fit_kernel(source)
+            options = {
+                "n_components": size,
+                "assign_labels": self.assign_labels,
+                "n_init": self.n_init,
+            }
+            model = SpectralClustering(
+                self.n_clusters, affinity="precomputed", random_state=rng, **options
+            )
+            self.labels_ = model.fit_predict(self.affinity_matrix_)
+        elif self.affinity_ == "landmarks":
+            self.labels_ = self._assign(self._landmark_embedding(source, size, rng), rng)
+        else:
+            self.affinity_matrix_ = (
+                self._neighbor_graph(source)
+                if self.connectivity is None
+                else self._edge_graph(source)
+            )
+            self.labels_ = self._cluster_graph(source, size, rng)
+        self._training = source
         return self
+
+    def _assign(self, embedding: Array, rng: Any) -> Array:
+        model = KMeans(self.n_clusters, n_init=self.n_init, random_state=rng)
+        return model.fit(embedding[rng.permutation(len(embedding))[:50_000]]).predict(embedding)
+
+    def _landmark_embedding(self, source: Source, size: int, rng: Any) -> Array:
+        count = max(check_count(self.n_landmarks, "n_landmarks"), 4 * size)
+        landmarks = source[rng.permutation(len(source))[:count]]
+        kernel, blocks = self._fit_kernel(landmarks), row_blocks(len(source), len(landmarks))
+        with parallel.progress(3 * len(blocks), "Landmarks" if self.verbose else None) as advance:
+            kept: dict[int, Array] = {}  # What fits in 256 MB need not be found again.
+
+            def rows() -> Iterator[Array]:
+                for block in blocks:
+                    values = kept.get(block.start)
+                    if values is None:
+                        divergences = divergences_between(
+                            source[block], landmarks, self._measure, self.n_jobs
+                        )
+                        values = self._kernel_rows(self._finite(divergences))
+                    if block.stop * len(landmarks) <= 2**25:
+                        kept[block.start] = values
+                    advance()
+                    yield values
+
+            return graphs.landmark_embedding(rows, kernel, size)
+
+    def _neighbor_graph(self, source: Source) -> Any:
+        count, k = len(source), min(self.n_neighbors, len(source))
+        divergences, indices = nearest(source, source, self._measure, k, self.n_jobs, self.verbose)
+        edges = (
+            np.full(self._finite(divergences).size, 0.5),
+            indices.ravel(),
+            np.arange(0, count * k + 1, k),
+        )
+        graph = sparse.csr_array(edges, shape=(count, count))
+        return graph + graph.T
+
+    def _edge_graph(self, source: Source) -> Any:
+        pattern = sparse.csr_array(self.connectivity) != 0
+        if pattern.shape != (len(source),) * 2:
+            raise ValueError(
+                f"connectivity has shape {pattern.shape}, but there are {len(source)} samples. Build it "
+                "from the mask that volume_to_samples returned."
+            )
+        i, j = (ends.astype(np.intp) for ends in sparse.triu(pattern + pattern.T, 1).nonzero())
+        if isinstance(source, Precomputed):
+            divergences = source.rows[i, j]
+        else:
+            samples = unwrap(source)
+            divergences = tiling.compare_listed(
+                samples, samples, i, j, self._measure, n_jobs=self.n_jobs
+            )
+        self.gamma_ = self._choose_gamma(source, median_of_positive(self._finite(divergences)))
+        graph = sparse.csr_array(
+            (to_kernel(divergences, self.gamma_) + _WEAKEST_EDGE, (i, j)), shape=pattern.shape
+        )
+        return graph + graph.T
+
+    def _cluster_graph(self, source: Source, size: int, rng: Any) -> Array:
+        components, n_large = graphs.main_components(self.affinity_matrix_, self.n_clusters)
+        if n_large > self.n_clusters:
+            warnings.warn(
+                f"The graph falls into {n_large} parts, more than n_clusters={self.n_clusters}. The largest "
+                "become the clusters, and the other samples join their nearest. Raise n_clusters or n_neighbors.",
+                stacklevel=4,
+            )
+        main, rest = np.flatnonzero(components >= 0), np.flatnonzero(components < 0)
+        labels = components.copy()
+        if n_large < self.n_clusters:
+            graph = self.affinity_matrix_[main][:, main]
+            labels[main] = self._assign(
+                graphs.graph_embedding(graph, components[main], size, rng), rng
+            )
+        if rest.size:
+            labels[rest] = self._vote(source[rest], source[main], labels[main])
+        return labels
+
+    def _vote(self, queries: Source, voters: Source, labels: Array) -> Array:
+        k = min(self.n_neighbors, len(voters))
+        divergences, indices = nearest(queries, voters, self._measure, k, self.n_jobs, self.verbose)
+        return tally(labels[indices], inverse_distances(np.sqrt(self._finite(divergences)))).argmax(
+            axis=1
+        )
+
+    def predict(self, X: Any) -> Array:
+        """Label new descriptors by a distance-weighted vote of their nearest training descriptors."""
+        return self._vote(self._query_source(X), self._training, self.labels_)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Score the labels that `predict` gives X, so that a search can tune the clustering.
+
+        With y, it is their adjusted Rand index. Without, it is their silhouette among at most 2000
+        samples, always under the default divergence, so that different (alpha, beta) compare.
+        """
+        queries = self._query_source(X)
+        if y is not None:
+            return adjusted_rand_score(y, self._vote(queries, self._training, self.labels_))
+        queries = queries[evenly_spaced(len(queries), _DENSE_LIMIT)]
+        labels = self._vote(queries, self._training, self.labels_)
+        if not 1 < len(np.unique(labels)) < len(labels):
+            return -1.0
+        distances = np.sqrt(
+            divergences_between(unwrap(queries), None, Measure(AlphaBeta(), None), self.n_jobs)
+        )
+        return float(silhouette_score(distances, labels, metric="precomputed"))

@@ -70,9 +70,7 @@ class _SupportVectorMachine(KernelEstimator):
             kernel[:, self._columns] = self._kernel_rows(divergences)
             return method(kernel)
 
-        return self._map_blocks(
-            X, on_block, self.svm_.shape_fit_[0] if hasattr(self, "svm_") else 0
-        )
+        return self._map_blocks(self._query_source(X), on_block, self.svm_.shape_fit_[0])
 
 
 def _class_margins(machine: SVC, kernel: Array) -> Array:
@@ -130,6 +128,8 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         Shuffles the folds behind `probability`. None leaves them in order.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
+    verbose : int, default=0
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -172,6 +172,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         max_iter: int = -1,
         random_state: Any = None,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
@@ -191,6 +192,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         self.max_iter = max_iter
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -259,7 +261,7 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         See `LogDetSVC`.
     epsilon : float, default=0.1
         Errors up to this size, in the units of y, cost nothing.
-    shrinking, tol, cache_size, max_iter, n_jobs
+    shrinking, tol, cache_size, max_iter, n_jobs, verbose
         See `LogDetSVC`.
 
     Attributes
@@ -289,6 +291,7 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         cache_size: float = 200,
         max_iter: int = -1,
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
@@ -304,6 +307,7 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         self.cache_size = cache_size
         self.max_iter = max_iter
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -36,8 +36,7 @@ class Minh(AlphaBeta):
     beta = property(lambda self: (1 + self.order) / 2)  # type: ignore[assignment]
 
     def _check_parameters(self) -> None:
-        if abs(check_real(self.order, "order")) > 1:
-            raise ValueError(f"order must be from -1 to 1, not {self.order}.")
+        check_real(self.order, "order", least=-1, most=1)
 
 
 def extended_trace(A: ArrayLike, shift: float) -> Any:

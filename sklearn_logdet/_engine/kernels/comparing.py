@@ -100,7 +100,8 @@ def compare(
                 start, count = row * n_columns + column, n_columns - column
                 if not is_grid and job != OWN_SPECTRUM:
                     samples = lane_indices(rows, column)
-                    pack(left, samples, A)
+                    if column == 0 or samples != lane_indices(rows, column - WIDTH):
+                        pack(left, samples, A)  # A query's candidates come in a run.
                     logdet = gather(left_summary, samples, 0)
                     left_condition = gather(left_summary, samples, 1)
                 condition = left_condition + summaries[2 * block + 1]

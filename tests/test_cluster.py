@@ -1,0 +1,82 @@
+"""Work on a two-worker dask cluster that these tests start on loopback."""
+
+import os
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+
+from sklearn_logdet import LogDetNearestNeighbors, LogDetSearchCV, LogDetSVC, pairwise_divergences
+from sklearn_logdet._engine import backends
+from sklearn_logdet.datasets import make_spd_classes
+from sklearn_logdet.divergences import SpectralDivergence
+
+X, y = make_spd_classes(2400, n_channels=6, separation=0.3, random_state=0)
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture(scope="module")
+def client():
+    backends.COMPARING.load()
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def tasks_done(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda: pairwise_divergences(X, alpha=0.9, beta=0.35),
+        lambda: np.array(LogDetNearestNeighbors().fit(X).kneighbors(np.tile(X, (5, 1, 1)))),
+        lambda: (
+            LogDetSearchCV(LogDetSVC(), {"alpha": [0.5, 1]})
+            .fit(X[:200], y[:200])
+            .cv_results_["mean_test_score"]
+        ),
+    ],
+    ids=["pairwise", "neighbours", "search"],
+)
+def test_results_equal_the_local_ones(client, job):
+    expected, before = job(), tasks_done(client)
+    with joblib.parallel_config(backend="dask"):
+        assert_array_equal(job(), expected)
+    assert tasks_done(client) - before > 2
+
+
+class Watched(SpectralDivergence):
+    """Notes each process that receives it, and ends the first worker that uses it."""
+
+    def __init__(self, folder=None, home=None):
+        self.folder = folder
+        self.home = home
+
+    def of_spectrum(self, logs):
+        if os.getpid() != self.home:
+            try:
+                (self.folder / "lost").touch(exist_ok=False)
+            except FileExistsError:
+                (self.folder / f"copy-{os.getpid()}-{id(self)}").touch()
+            else:
+                os._exit(1)
+        return np.abs(logs).sum(axis=0)
+
+
+def test_data_is_sent_once_and_a_lost_worker_is_survived(client, tmp_path):
+    options = {"divergence": Watched(tmp_path, os.getpid()), "symmetrize": "mean"}
+    expected = pairwise_divergences(X, X.copy(), **options)
+    with joblib.parallel_config(backend="dask"):
+        assert_array_equal(pairwise_divergences(X, X.copy(), **options), expected)
+    assert (tmp_path / "lost").exists()
+    copies = [path.name.split("-")[1] for path in tmp_path.glob("copy-*")]
+    assert len(copies) == len(set(copies)) > 0
