@@ -27,6 +27,7 @@ from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import LogDetKNeighborsClassifier, LogDetKNeighborsRegressor
 from ._estimators.spectral import LogDetSpectralClustering
 from ._estimators.svm import LogDetSVC, LogDetSVR
+from ._model_selection.classifier import LogDetClassifierCV
 from ._model_selection.search import LogDetSearchCV
 from ._pairwise import (
     ab_divergence,

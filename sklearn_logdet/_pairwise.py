@@ -114,7 +114,7 @@ def median_of_positive(divergences: Array) -> float:
 
 def default_relative_gamma(size: int) -> float:
     """Return gamma times the median divergence, for descriptors of a given size."""
-    return 0.3
+    return min(0.3, 1 / size)
 
 
 def to_kernel(divergences: Array, gamma: float) -> Array:

@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pyriemann.geometry.mean import mean_logdet
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -27,7 +28,7 @@ from sklearn_logdet import (
 )
 from sklearn_logdet.datasets import make_tensor_field
 
-from .helpers import spd
+from .helpers import power, spd
 
 
 def R(*shape, seed=0):
@@ -60,6 +61,7 @@ CLASSIFIERS = [
     LogDetSVC(probability=True),
     LogDetKNeighborsClassifier(),
     logdet.LogDetNearestCentroid(),
+    logdet.LogDetClassifierCV(),
 ]
 ON_MATRICES = [
     *CLASSIFIERS,
@@ -488,8 +490,9 @@ def test_subjects_reach_the_inner_splitter_of_a_nested_search():
 def test_recentring_restores_the_accuracy_on_a_new_day(model):
     both = logdet.WithDomains(np.concatenate([C, G @ C @ G.T]), ["first"] * 40 + ["second"] * 40)
     assert clone(model).fit(C, y).score(G @ C @ G.T, y) < 0.8
-    # Without labels a rotation between the days remains, which can cost a trial.
-    assert (
-        make_pipeline(logdet.Recenter(), clone(model)).fit(both[:40], y).score(both[40:], y)
-        >= 39 / 40
-    )
+    ours = make_pipeline(logdet.Recenter(), clone(model)).fit(both[:40], y).predict(both[40:])
+    # Without labels, a rotation between the days remains. It costs any recentring a trial or two.
+    whiteners = [power(mean_logdet(day, tol=1e-12, maxiter=200), -0.5) for day in (C, G @ C @ G.T)]
+    first, second = (W @ day @ W for W, day in zip(whiteners, (C, G @ C @ G.T), strict=True))
+    assert_array_equal(ours, clone(model).fit(first, y).predict(second))
+    assert np.sum(ours != y) <= 2

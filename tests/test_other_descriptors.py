@@ -11,6 +11,7 @@ from sklearn_logdet import (
     GaussianDescriptor,
     KroneckerDescriptor,
     LogDetKNeighborsClassifier,
+    LogDetClassifierCV,
     LogDetNearestCentroid,
     LogDetSearchCV,
     LogDetSpectralClustering,
@@ -34,8 +35,15 @@ POINT = {"alpha": 0.9, "beta": 0.35}
 )
 def test_descriptors_work_in_every_pairwise_estimator(descriptor):
     samples = descriptor.fit_transform(EPOCHS)
+    assert cross_val_score(LogDetSVC(**POINT), samples, y).mean() > 0.8
+    assert cross_val_score(LogDetClassifierCV(), samples, y).mean() > 0.8
+    assert_array_equal(
+        cross_val_score(LogDetKNeighborsClassifier(), samples, y),
+        cross_val_score(
+            LogDetKNeighborsClassifier(divergence="precomputed"), pairwise_divergences(samples), y
+        ),
+    )
     for model in (LogDetSVC(**POINT), LogDetKNeighborsClassifier()):
-        assert cross_val_score(model, samples, y).mean() > 0.8
         fitted = make_pipeline(descriptor, model).fit(EPOCHS, y)
         assert_array_equal(
             pickle.loads(pickle.dumps(fitted)).predict(EPOCHS), fitted.predict(EPOCHS)

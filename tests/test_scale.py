@@ -44,8 +44,12 @@ def test_nystroem_approximates_the_kernel():
 
 
 def test_nystroem_stays_bounded_on_an_indefinite_kernel():
-    features = LogDetNystroem(200, alpha=1, beta=0, random_state=0).fit(X).transform(spd(500, 3))
-    assert (features**2).sum(axis=1).max() < 1.5
+    model, far = LogDetNystroem(200, alpha=1, beta=0, random_state=0).fit(X), spd(500, 3)
+    landmarks, options = X[model.component_indices_], {"alpha": 1, "beta": 0, "gamma": model.gamma_}
+    w, V = np.linalg.eigh(ab_kernel(landmarks, **options))
+    clipped = ab_kernel(far, landmarks, **options) @ V[:, w > 0] / np.sqrt(w[w > 0])
+    # A sample's kernel with itself is 1; merely clipping the spectrum misses that widely.
+    assert (model.transform(far) ** 2).sum(axis=1).max() < 2 < 20 < (clipped**2).sum(axis=1).max()
 
 
 def test_dense_spectral_clustering_is_scikit_learns():

@@ -76,6 +76,7 @@ ESTIMATORS = [
     lifted(logdet.KroneckerDescriptor(), LiftedToSignalsAndBack),
     lifted(logdet.LogDetNearestNeighbors()),
     lifted(logdet.LogDetNystroem()),
+    lifted(logdet.LogDetClassifierCV()),
     lifted(logdet.LogDetDistance()),
     lifted(logdet.LogDetKernel()),
     lifted(logdet.LogDetKernel(alpha=1, beta=0)),

@@ -202,9 +202,8 @@ class Operators(Samples):
         np.einsum("kii->ki", ratio)[:] += np.hstack([self.rho / second, np.ones_like(second)])
         logs, noise = backend.log_eigenvalues(ratio)
         # A kept eigenvalue far below rho magnifies the added rounding.
-        return logs, noise + rounding[:, 0] / self.rho * -np.minimum(x_weights, y_weights).min(
-            axis=1, initial=0
-        )
+        excess = -np.minimum(x_weights, y_weights).min(axis=1, initial=0)
+        return logs, noise + rounding[:, 0] / self.rho * excess * (1 + excess)
 
     def _solve_carefully(
         self, x_values: Array, y_values: Array, cross: Array, *_: Any

@@ -66,12 +66,12 @@ class KernelEstimator(PairwiseEstimator):
             self._default_relative_gamma(source),
             correction,
         )
-        self.gamma_, self._negative_directions, kernel = remember(
+        self.median_divergence_, self.gamma_, self._negative_directions, kernel = remember(
             source, "kernel", key, lambda: self._training_kernel(source)
         )
         return kernel
 
-    def _training_kernel(self, source: Source) -> tuple[float, Array | None, Array]:
+    def _training_kernel(self, source: Source) -> tuple[float, float, Array | None, Array]:
         divergences = self._divergences(source, None)
         median = remember(
             source, "median", self._measure.key, lambda: median_divergence(divergences)
@@ -87,13 +87,13 @@ class KernelEstimator(PairwiseEstimator):
                 stacklevel=2,
             )
         if self.correction_ is None:
-            return gamma, None, kernel
+            return median, gamma, None, kernel
         eigenvalues, vectors = eigh(kernel, driver="evd", check_finite=False)
         negative = vectors[:, eigenvalues < -len(kernel) * EPSILON * eigenvalues[-1]]
         if not negative.size:
-            return gamma, None, kernel
+            return median, gamma, None, kernel
         kernel = _correct(kernel, negative, self.correction_)
-        return gamma, negative, (kernel + kernel.T) / 2
+        return median, gamma, negative, (kernel + kernel.T) / 2
 
     def _kernel_rows(self, divergences: Array) -> Array:
         kernel = to_kernel(divergences, self.gamma_)
@@ -184,7 +184,8 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         The kernel is ``exp(-gamma * divergence)``. "scale" is `relative_gamma` divided by the
         median training divergence.
     relative_gamma : float, default=None
-        Comparable between data sets and divergences, and so the one to search. None is 0.3.
+        Comparable between data sets and divergences, and so the one to search. None is 1 / n for
+        matrices of size n, and at most 0.3.
     correction : {"auto", "clip", "flip", None}, default="auto"
         "clip" sets the training kernel's negative eigenvalues to 0 and "flip" to their size; test
         rows get the same linear map. "auto" clips where that gains accuracy: if one of alpha and
@@ -202,6 +203,8 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
     ----------
     gamma_ : float
         The gamma in use.
+    median_divergence_ : float
+        Between distinct training samples.
     correction_ : str or None
         The correction in use.
 

@@ -141,7 +141,8 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster descriptors X of shape (n_samples, n, n)."""
         source, rng = self._fit_source(X), check_random_state(self.random_state)
-        check_count(len(source), "n_samples", least=2)
+        if len(source) < 2:
+            raise ValueError("X has 1 sample, but clustering needs at least 2.")
         check_count(self.n_clusters, f"n_clusters, with n_samples={len(source)},", most=len(source))
         check_count(self.n_neighbors, "n_neighbors")
         size = (

@@ -27,6 +27,13 @@ class _SupportVectorMachine(KernelEstimator):
     C: float | str
     correction: str | None
 
+    def _choose_C(self, n_samples: int) -> float:
+        if not (isinstance(self.C, str) and self.C == "auto"):
+            return check_real(self.C, "C, unless it is 'auto',", above=0)
+        # A wide kernel varies in proportion to gamma, so C * gamma sets the regularisation.
+        width = self.gamma_ * self.median_divergence_
+        return min(max(30 / width * min(1, (1000 / n_samples) ** 0.5), 1.0), 1e4)
+
     def _fit_machine(
         self, machine: Any, source: Source, y: Array, sample_weight: ArrayLike | None
     ) -> tuple[Array, Array, Array]:
@@ -38,10 +45,7 @@ class _SupportVectorMachine(KernelEstimator):
             if isinstance(machine, SVC) and (y == y[0]).all():
                 raise ValueError("Only one class has a sample_weight above zero; two are needed.")
         kernel = self._fit_kernel(source, self.correction)
-        is_auto = isinstance(self.C, str) and self.C == "auto"
-        self.C_ = machine.C = (
-            100.0 if is_auto else check_real(self.C, "C, unless it is 'auto',", above=0)
-        )
+        self.C_ = machine.C = self._choose_C(len(source))
         self.svm_ = machine.fit(kernel, y, sample_weight=None if sample_weight is None else weights)
         self.support_, self.n_iter_ = used[machine.support_], machine.n_iter_
         self.dual_coef_, self.intercept_ = machine.dual_coef_, machine.intercept_
@@ -99,7 +103,8 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     relative_gamma : float, default=None
         See `LogDetKernel`.
     C : float or "auto", default="auto"
-        Inverse strength of the regularisation. "auto" is 100, which suits the wide default kernel.
+        Inverse strength of the regularisation. "auto" is 30 over the relative gamma, times
+        ``sqrt(1000 / n_samples)`` beyond 1000 samples, and kept between 1 and 10,000.
     correction : {"auto", "clip", "flip", None}, default="auto"
         See `LogDetKernel`. Prediction keeps only the support descriptors, unless a correction
         changes the kernel: then it needs all of them.

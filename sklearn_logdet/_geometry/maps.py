@@ -96,14 +96,26 @@ def to_tangent(
     return out
 
 
+def as_logarithms(vectors: Array, n: int) -> Array:
+    """Return tangent vectors as symmetric or Hermitian matrices."""
+    i, j, weights = upper_triangle(n)
+    entries = vectors[:, : len(i)] / weights
+    if vectors.shape[1] > len(i):
+        entries = entries.astype(complex)
+        entries[:, i != j] += 1j * vectors[:, len(i) :] / np.sqrt(2)
+    places = np.empty((n, n), dtype=np.intp)
+    places[j, i], places[i, j] = (
+        np.arange(len(i)) + len(i) * (entries.dtype.kind == "c"),
+        np.arange(len(i)),
+    )
+    return (np.hstack([entries, entries.conj()]) if entries.dtype.kind == "c" else entries).take(
+        places, axis=1
+    )
+
+
 def from_tangent(vectors: Array, reference: Matrices, rotation: Array) -> Array:
     """Invert `to_tangent`."""
-    n, (i, j, weights) = reference.size, upper_triangle(reference.size)
-    entries = vectors[:, : len(i)].astype(reference.matrices.dtype)
-    if entries.dtype.kind == "c":
-        entries[:, i != j] += 1j * vectors[:, len(i) :]
-    logarithms = np.zeros((len(vectors), n, n), entries.dtype)
-    logarithms[:, j, i] = entries.conj() / weights  # The solver reads the lower triangle alone.
-    logs, directions = eigen.eigh(logarithms)
+    n = reference.size
+    logs, directions = eigen.eigh(as_logarithms(vectors, n))
     coloured = directions.reshape(-1, n) @ (rotation @ adjoint(reference.lower[0]))
     return eigen.compose(np.exp(logs), coloured.reshape(-1, n, n))

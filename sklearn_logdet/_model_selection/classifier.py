@@ -1,0 +1,245 @@
+"""The classifier that tunes itself."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils.class_weight import compute_class_weight
+
+from .._base import atomic
+from .._engine.matrices import Matrices
+from .._engine.samples import Array, Samples
+from .._estimators.base import DescriptorEstimator
+from .._estimators.calibration import fit_sharpness
+from .._estimators.embeddings import TangentSpace
+from .._estimators.kernel import LogDetKernel
+from .._geometry.emphasis import EntryEmphasis, SpatialEmphasis
+from .._geometry.ridge import Ridge, held_out_predictions
+from .._pairwise import median_divergence, row_blocks, to_kernel
+from .._validation import as_classes, as_labels, check_memory
+from ..divergences import Divergence
+
+Splits = list[tuple[Array, Array]]
+_EMPHASES = {"spatial": SpatialEmphasis, "entries": EntryEmphasis}
+_RELATIVE_GAMMA = 0.3
+
+
+class _EmphasisKernel:
+    """A Gaussian kernel on tangent vectors, after a map that is learnt from the labels."""
+
+    def __init__(self, name: str, n: int) -> None:
+        self.name, self.n = name, n
+
+    def fit_transform(self, vectors: Array, codes: Array) -> Array:
+        self.emphasis: Any = _EMPHASES[self.name](vectors, codes, self.n)
+        self.training = self.emphasis(vectors)
+        squares = self._squared_distances(self.training)
+        np.fill_diagonal(squares, 0)
+        self.gamma = _RELATIVE_GAMMA / median_divergence(squares)
+        return to_kernel(squares, self.gamma)
+
+    def transform(self, vectors: Array) -> Array:
+        return to_kernel(self._squared_distances(self.emphasis(vectors)), self.gamma)
+
+    def _squared_distances(self, features: Array) -> Array:
+        sums = np.vecdot(features, features)[:, None] + np.vecdot(self.training, self.training)
+        squares = sums - 2 * (features @ self.training.T)
+        return np.where(squares > 1e-12 * sums, squares, 0)  # Duplicates must not set the median.
+
+
+class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
+    """A classifier that needs no tuning, with probabilities.
+
+    It averages three kernel ridge classifiers. One uses the AB log-det kernel. Two use Gaussian
+    kernels in the tangent space, after stretching the spatial sources, or the single entries, that
+    differ between the classes. Each finds its ridge by closed-form leave-one-out. Inner folds then
+    calibrate the probabilities. Descriptors that are no matrices get the
+    first member alone. Fitting takes the cube of the number of samples.
+
+    Parameters
+    ----------
+    alpha, beta, divergence
+        The divergence of the first member: see `LogDetKernel`.
+    cv : int or splitter, default=None
+        The inner folds. None is five stratified, contiguous ones, or with ``groups`` up to five
+        that keep each group whole.
+    class_weight : dict or "balanced", default=None
+        Multiplies each class's score.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    cv_results_ : dict
+        For each ``member``, its ``relative_ridge``, and its ``accuracy`` and
+        ``squared_error`` on the inner folds. ``pandas.DataFrame`` shows it as a table.
+    kernel_ : LogDetKernel
+        The first member's kernel.
+    tangent_space_ : TangentSpace or None
+        What the other two start from.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import LogDetClassifierCV
+    >>> from sklearn_logdet.datasets import make_spd_classes
+    >>> X, y = make_spd_classes(60, separation=1.5, random_state=0)
+    >>> model = LogDetClassifierCV().fit(X[:40], y[:40])
+    >>> model.score(X[40:], y[40:]), model.cv_results_["member"]
+    (1.0, ['divergence', 'spatial', 'entries'])
+    """
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        cv: Any = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.cv = cv
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def _splits(self, codes: Array, groups: ArrayLike | None) -> Splits:
+        ids = None if groups is None else as_labels(groups, "groups", len(codes))
+        if ids is not None and (self.cv is None or isinstance(self.cv, int)):
+            return list(
+                GroupKFold(self.cv or max(2, min(5, len(np.unique(ids))))).split(codes, codes, ids)
+            )
+        if self.cv is not None:
+            return list(check_cv(self.cv, codes, classifier=True).split(codes, codes, ids))
+        # Unlike StratifiedKFold, this takes classes of any size.
+        folds = np.empty(len(codes), dtype=int)
+        for code, count in enumerate(np.bincount(codes)):
+            folds[codes == code] = (5 * np.arange(count) // count + code * (count < 5)) % 5
+        return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+    @atomic
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit on descriptors X of shape (n_samples, n, n); inner folds keep each of the `groups` whole."""
+        samples = self._read_training(X, n_partners=None)
+        labels = as_classes(y, len(samples))
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has 1 class, but a classifier needs two.")
+        if self.divergence == "precomputed":
+            raise ValueError(
+                "LogDetClassifierCV needs the descriptors, not precomputed divergences."
+            )
+        check_memory(
+            48 * len(codes) ** 2,
+            f"LogDetClassifierCV on {len(codes):,} samples",
+            "Use LogDetNystroem with a linear model.",
+        )
+        self._class_weights = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=labels
+        )
+        targets, splits = np.eye(len(self.classes_))[codes], self._splits(codes, groups)
+
+        self._members: dict[str, tuple[Any, Ridge]] = {}
+        held_out = [self._fit_divergence_member(samples, targets, splits)]
+        self.tangent_space_ = None
+        if isinstance(samples, Matrices):
+            self.tangent_space_ = TangentSpace(n_jobs=self.n_jobs)
+            vectors = self.tangent_space_.fit_transform(samples)
+            self.tangent_space_._scale_range = None  # This estimator gives the warning itself.
+            held_out += [
+                self._fit_emphasis_member(name, vectors, targets, splits) for name in _EMPHASES
+            ]
+
+        scores, tested = np.array(held_out), np.concatenate([test for _, test in splits])
+        errors = np.mean((scores - targets[tested]) ** 2, axis=(1, 2))
+        combined = scores.mean(axis=0) * self._class_weights
+        self._sharpness = fit_sharpness(combined, codes[tested], self._class_weights[codes[tested]])
+        self.cv_results_ = {
+            "member": list(self._members),
+            "relative_ridge": np.array(
+                [ridge.relative_ridge for _, ridge in self._members.values()]
+            ),
+            "accuracy": np.mean(scores.argmax(axis=2) == codes[tested], axis=1),
+            "squared_error": errors,
+        }
+        return self
+
+    def _fit_divergence_member(self, samples: Samples, targets: Array, splits: Splits) -> Array:
+        options = {
+            "alpha": self.alpha,
+            "beta": self.beta,
+            "divergence": self.divergence,
+            "n_jobs": self.n_jobs,
+        }
+        self.kernel_ = LogDetKernel(relative_gamma=_RELATIVE_GAMMA, correction=None, **options)
+        ridge = Ridge()
+        features = ridge.fit(self.kernel_.fit_transform(samples), targets)
+        self.kernel_._scale_range = None
+        self._members["divergence"], positive = (self.kernel_, ridge), features @ features.T
+        return np.concatenate(
+            [
+                held_out_predictions(
+                    positive[np.ix_(train, train)],
+                    positive[np.ix_(test, train)],
+                    targets[train],
+                    ridge.relative_ridge,
+                )
+                for train, test in splits
+            ]
+        )
+
+    def _fit_emphasis_member(
+        self, name: str, vectors: Array, targets: Array, splits: Splits
+    ) -> Array:
+        kernel, codes = _EmphasisKernel(name, self.n_features_in_), targets.argmax(axis=1)
+        ridge = Ridge()
+        ridge.fit(kernel.fit_transform(vectors, codes), targets)
+        self._members[name], predictions = (kernel, ridge), []
+        for train, test in splits:  # The map has seen the labels, so each fold learns its own.
+            inner = _EmphasisKernel(name, self.n_features_in_)
+            among = inner.fit_transform(vectors[train], codes[train])
+            predictions.append(
+                held_out_predictions(
+                    among, inner.transform(vectors[test]), targets[train], ridge.relative_ridge
+                )
+            )
+        return np.concatenate(predictions)
+
+    def _scores(self, X: Any) -> Array:
+        self._check_fitted()
+        count = len(self.kernel_._training)
+        samples = self._read_queries(X, count)
+        scores = np.zeros((len(samples), len(self.classes_)))
+        for block in row_blocks(len(samples), count):
+            queries = samples[block]
+            vectors = (
+                None if self.tangent_space_ is None else self.tangent_space_.transform(queries)
+            )
+            for kernel, ridge in self._members.values():
+                scores[block] += ridge.predict(
+                    kernel.transform(queries if kernel is self.kernel_ else vectors)
+                )
+        return self._sharpness * self._class_weights * scores / len(self._members)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score, or for two classes the log-odds of the second."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return probabilities of shape (n_samples, n_classes)."""
+        return softmax(self._scores(X), axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each descriptor."""
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
