@@ -14,7 +14,7 @@ from types import ModuleType
 
 from . import lapack
 
-_LARGEST_LANE_SIZE = 512  # Beyond this, a batch of triangles falls out of the cache.
+_LARGEST_LANE_SIZE = 500  # Beyond this, a batch of triangles falls out of the cache.
 _ENGINE = Path(__file__).parent
 PINNED = os.environ.get("SKLEARN_LOGDET_BACKEND")
 if PINNED not in (None, "simd", "lapack"):

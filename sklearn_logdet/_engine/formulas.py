@@ -71,6 +71,12 @@ def ab_term(x: Values, alpha: float, beta: float, series: Values) -> Values:
     return term
 
 
+def squared_chord(x: Values, s: float) -> Values:
+    """Return (2 sinh(s x / 2) / s)^2 of eq. (44) for s >= 0, through expm1 so that nothing cancels."""
+    u = expm1_over(s, np.abs(x))
+    return u * (u / (1.0 + s * u))
+
+
 def symmetrized_term(x: Values, alpha: float, beta: float, mode: int, series: Values) -> Values:
     """Return one eigenvalue's share of eq. (10), (41) or (42), as `mode` says."""
     if alpha == 0.0 and beta == 0.0 and mode != JENSEN:
@@ -84,9 +90,7 @@ def symmetrized_term(x: Values, alpha: float, beta: float, mode: int, series: Va
     elif np.any(s * first > _EXP_LIMIT):
         second = -first
     else:
-        # Eq. (44), with sinh(s x / 2) through expm1 so that close pairs lose nothing.
-        u = expm1_over(s, first)
-        return 0.5 * log1p_over(alpha * beta, u * (u / (1.0 + s * u)))
+        return 0.5 * log1p_over(alpha * beta, squared_chord(first, s))
     return 0.5 * (ab_term(first, alpha, beta, series) + ab_term(second, alpha, beta, series))
 
 

@@ -40,7 +40,7 @@ def writes(ndim: int) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return njit(no_cpython_wrapper=True, forceinline=True, **FLAGS)(function)
+    return njit(no_cpython_wrapper=True, **FLAGS)(function)
 
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:

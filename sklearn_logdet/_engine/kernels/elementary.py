@@ -26,17 +26,20 @@ _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 
 @helper
 def split(x: Lanes) -> tuple[Lanes, Lanes]:
-    """Write a positive normal x as mantissa * 2**exponent, with the mantissa nearest 1."""
+    """Write a positive normal x as mantissa * 2**exponent, with the mantissa from 1 to 2."""
     exponent = bits_or(exponent_to_low_bits(x), 2.0**52) - (2.0**52 + 1023.0)
-    mantissa = bits_or(bits_and(x, _MANTISSA_BITS), 1.0)
-    large = mantissa > _SQRT2
-    return np.where(large, 0.5 * mantissa, mantissa), np.where(large, exponent + 1.0, exponent)
+    return bits_or(bits_and(x, _MANTISSA_BITS), 1.0), exponent
 
 
 @helper
 def _log_given_excess(x: Lanes, excess: Lanes) -> Lanes:
     """Return log(x) for x > 0, where `excess` is x - 1 before any rounding."""
     mantissa, exponent = split(x)
+    large = mantissa > _SQRT2
+    mantissa, exponent = (
+        np.where(large, 0.5 * mantissa, mantissa),
+        np.where(large, exponent + 1.0, exponent),
+    )
     f = np.where(np.abs(exponent) < 0.5, excess, mantissa - 1.0)
     s = f / (2.0 + f)  # log(1 + f) = 2 atanh(s).
     square = s * s

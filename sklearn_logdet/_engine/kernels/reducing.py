@@ -2,9 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 
-from ..formulas import ab_if_trusted, gamma_divergence, shrunk_log, symmetrized_term
+from ..formulas import (
+    MEAN,
+    log1p_over,
+    squared_chord,
+    ab_if_trusted,
+    gamma_divergence,
+    shrunk_log,
+    symmetrized_term,
+)
 from . import elementary  # noqa: F401  (gives the formulas their meaning on lanes)
 from .compiler import kernel, reads, writes
 from .lanes import QUAD_WIDTH
@@ -16,10 +25,17 @@ def sum_ab_terms(
     logs: Any, noise: Any, alpha: float, beta: float, mode: int, series: Any, out: Any
 ) -> None:
     """Sum each column's terms. Unless `noise` is empty, write NaN where it matters."""
-    n, n_pairs = logs.shape
+    (n, n_pairs), product = logs.shape, alpha * beta
     for start in range(0, n_pairs, QUAD_WIDTH):
         count, total = n_pairs - start, quad_of(0.0)
-        for k in range(n):
+        is_done = mode == MEAN and product > 0.0
+        if is_done:  # One logarithm serves all terms of eq. (44), unless their product overflows.
+            for k in range(n):
+                chord = squared_chord(read_run(logs, k * n_pairs + start, count), abs(alpha + beta))
+                total += chord + product * total * chord
+            is_done = not np.any(np.isnan(product * total * 0.0))
+            total = 0.5 * log1p_over(product, total) if is_done else quad_of(0.0)
+        for k in range(0 if is_done else n):
             x = read_run(logs, k * n_pairs + start, count)
             total += symmetrized_term(x, alpha, beta, mode, series)
         if len(noise):

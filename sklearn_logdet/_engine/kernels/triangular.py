@@ -43,13 +43,18 @@ def eliminate(
         reciprocals[j + 1] = 1.0 / row[4 * j + 5]
 
     # One logarithm serves all pivots; exponents are summed apart so that none overflows.
-    product, exponents = narrow_of(1.0), narrow_of(0.0)
+    product, exponents, total, least = (
+        narrow_of(1.0),
+        narrow_of(0.0),
+        narrow_of(0.0),
+        narrow_of(1.0),
+    )
     for j in range(n):
         pivot = U[at(j, j)]
         mantissa, exponent = split(pivot)
-        product *= np.where((pivot > 1e-307) & (pivot < np.inf), mantissa, np.nan)
-        exponents += exponent
-    return np.log(product) + exponents * LOG2
+        product, exponents = product * mantissa, exponents + exponent
+        total, least = total + pivot, np.minimum(pivot, least)
+    return np.where((least > 1e-307) & (total < np.inf), np.log(product) + exponents * LOG2, np.nan)
 
 
 @helper

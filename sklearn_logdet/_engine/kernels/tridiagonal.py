@@ -73,6 +73,24 @@ def wilkinson_shift(first: Any, second: Any, off_squared: Any) -> Any:
 
 
 @helper
+def _outer_eigenvalue(a: Any, b: Any, c: Any, ab_squared: Any, bc_squared: Any) -> Any:
+    """Return the most isolated eigenvalue of a 3 x 3 tridiagonal block, in closed form.
+
+    As a shift it saves about three sweeps, and the usual test for convergence guards it.
+    """
+    mean = (a + b + c) * (1.0 / 3.0)
+    a, b, c = a - mean, b - mean, c - mean
+    variance = (a * a + b * b + c * c + 2.0 * (ab_squared + bc_squared)) * (1.0 / 6.0)
+    spread, determinant = np.sqrt(variance), a * (b * c - bc_squared) - c * ab_squared
+    # The largest root of x^3 - 3 x = q lies between sqrt(3) and 2: a parabola, then Newton.
+    q = np.abs(determinant) / (variance * spread)
+    x = 1.7325 + q * (0.1603 - 0.0135 * q)
+    for _ in range(2):
+        x = (2.0 * x * x * x + q) / (3.0 * x * x - 3.0)
+    return mean + np.copysign(x * spread, determinant)
+
+
+@helper
 def find_eigenvalues(diagonal: Buffer, off: Buffer, n: int) -> None:
     """Overwrite a quad of diagonals with their eigenvalues, by root-free QL.
 
@@ -86,13 +104,21 @@ def find_eigenvalues(diagonal: Buffer, off: Buffer, n: int) -> None:
         for sweep in range(MAX_SWEEPS + 1):
             first, second = quad(diagonal, low), quad(diagonal, low + 4)
             coupling = quad(off, low + 4)
-            active = coupling > 1e-26 * np.abs(first * second)
+            # Dropping a coupling moves an eigenvalue by its square over the gap, or by its size.
+            active = coupling > np.abs(first) * (
+                1e-19 * np.abs(second - first) + 1e-26 * np.abs(second)
+            )
             if not np.any(active):
                 break
             if sweep == MAX_SWEEPS:
                 diagonal[low] = np.where(active, np.nan, first)
                 break
-            shift = wilkinson_shift(first, second, coupling)
+            if sweep == 0 and low + 8 == end:
+                shift = _outer_eigenvalue(
+                    first, second, quad(diagonal, end), coupling, quad(off, end)
+                )
+            else:
+                shift = wilkinson_shift(first, second, coupling)
             if low + 4 == end:  # The shift is exact for the last block.
                 diagonal[low] = np.where(active, shift, first)
                 diagonal[end] = np.where(active, second + (first - shift), second)
@@ -106,10 +132,14 @@ def find_eigenvalues(diagonal: Buffer, off: Buffer, n: int) -> None:
                 r = p + b
                 off[k + 4] = np.where(active, sine * r, quad(off, k + 4))
                 reciprocal = 1.0 / (r * p)  # One division gives both 1 / r and 1 / p.
-                old_cosine, old_gamma = cosine, gamma
-                cosine, sine = p * (reciprocal * p), b * (reciprocal * p)
-                gamma = cosine * (above - shift) - sine * old_gamma
+                numerator, old_gamma = p * (above - shift) - b * gamma, gamma
+                at_exact_shift = cosine * b
+                cosine, sine, gamma = (
+                    p * (reciprocal * p),
+                    b * (reciprocal * p),
+                    numerator * (reciprocal * p),
+                )
                 diagonal[k] = np.where(active, old_gamma + (above - gamma), quad(diagonal, k))
-                p = np.where(cosine > 1e-50, gamma * gamma * (r * r * reciprocal), old_cosine * b)
+                p = np.where(p > 1e-50 * r, numerator * numerator * reciprocal, at_exact_shift)
             off[low + 4] = np.where(active, sine * p, coupling)
             diagonal[low] = np.where(active, shift + gamma, first)
