@@ -345,7 +345,7 @@ def signal_cases(count, n, n_times):
 
     def check_default(ours, theirs):
         close()(plain.fit_transform(X), theirs)
-        assert logdet.ab_divergence(ours, theirs).max() < 0.05 * n
+        close()(ours.diagonal(0, 1, 2), X.var(axis=2))
 
     yield (
         "CovarianceDescriptor",

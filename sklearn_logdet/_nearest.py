@@ -28,6 +28,7 @@ from .divergences._base import AlphaBeta, Measure
 
 _TREE_DIMENSIONS = 10  # In more, a k-d tree loses to a matrix product.
 _LEAST_SAVING = 3e-4  # Seconds; what pruning costs in Python.
+_SLACK = 1 + 1e-7  # The same pair may be rounded differently by another route.
 _RADII = np.geomspace(1e-9, 1e4, 8192)
 _S_DIVERGENCE = Measure(AlphaBeta(0.5, 0.5), None)
 
@@ -71,6 +72,11 @@ def _lower_bounds(alpha: float, beta: float, is_symmetric: bool, n: int) -> Arra
     )
 
 
+def _spatial_order(vectors: Array) -> Array:
+    """Return an order in which near vectors are near in memory, so that the tree stays cached."""
+    return KDTree(vectors, leafsize=64, compact_nodes=False, balanced_tree=False).indices
+
+
 class _Index:
     """The training matrices as Euclidean vectors."""
 
@@ -83,7 +89,8 @@ class _Index:
         self.margin = 1e-6 * (1 + math.sqrt(self.norms.max()))
         self.tree = None
         if self.vectors.shape[1] <= _TREE_DIMENSIONS:
-            self.tree = KDTree(self.vectors, leafsize=32, balanced_tree=False)
+            self.order = _spatial_order(self.vectors)
+            self.tree = KDTree(self.vectors[self.order], leafsize=32, balanced_tree=False)
 
 
 # Rebuilt on demand and never pickled. A float is the time spent so far without an index.
@@ -113,9 +120,7 @@ def _screen_if_worthwhile(X: Source, Y: Source, measure: Measure) -> float | Non
     saving = len(X) * len(Y) * (measure.seconds_per_pair(Y) - 2 * _S_DIVERGENCE.seconds_per_pair(Y))
     alpha, beta = measure.point
     return (
-        max(1.0, 2 * math.sqrt(max(alpha * beta, 0))) * (1 + 1e-7)
-        if saving > _LEAST_SAVING
-        else None
+        max(1.0, 2 * math.sqrt(max(alpha * beta, 0))) * _SLACK if saving > _LEAST_SAVING else None
     )
 
 
@@ -153,10 +158,8 @@ class _Search:
                 if X is Y
                 else to_tangent(self.X, self.index.centre, None, n_jobs)
             )
-            if (tree := self.index.tree) is not None:  # Near queries visit the same leaves.
-                order = (
-                    tree if X is Y else KDTree(self.vectors, 256, False, balanced_tree=False)
-                ).indices
+            if self.index.tree is not None:
+                order = self.index.order if X is Y else _spatial_order(self.vectors)
                 size = 2**15 // (k or 32)
         self.blocks = [order[part] for part in slices(len(X), size)]
         self.n_jobs = n_jobs if len(self.blocks) == 1 else 1
@@ -206,9 +209,7 @@ class _Search:
     def _radii(self, limits: Array, vectors: Array) -> Array:
         assert self.index is not None and self.measure.point is not None
         bounds = _lower_bounds(*self.measure.point, self.measure.is_symmetric, self.Y.size)
-        radii = np.append(_RADII, np.inf)[
-            np.searchsorted(bounds, limits * (1 + 1e-7), side="right")
-        ]
+        radii = np.append(_RADII, np.inf)[np.searchsorted(bounds, limits * _SLACK, side="right")]
         return radii + self.index.margin + 1e-6 * np.sqrt(np.vecdot(vectors, vectors))
 
     def _seed(self, queries: Array, seeds: Array) -> tuple[Found, Array]:
@@ -234,17 +235,17 @@ class _Search:
             kept = self._evaluate(queries, neighbors, _S_DIVERGENCE) <= limits * screen
             queries, neighbors, limits = queries[kept], neighbors[kept], limits[kept]
         values = self._evaluate(queries, neighbors, self.measure)
-        kept = values <= limits
+        kept = values <= limits * _SLACK
         return Found(queries[kept], neighbors[kept], values[kept])
 
-    def _by_tree(self, tree: KDTree, queries: Array) -> list[Found]:
+    def _by_tree(self, tree: KDTree, order: Array, queries: Array) -> list[Found]:
         vectors, parts = self.vectors[queries], []
         if self.k is None:
             limits = np.full(len(queries), self.limit)
             radii, is_open = self._radii(limits, vectors), np.ones(len(queries), dtype=bool)
         else:
             distances, seeds = tree.query(vectors, np.arange(1, self.n_seeds + 1))
-            found, limits = self._seed(queries, seeds)
+            found, limits = self._seed(queries, order[seeds])
             radii = self._radii(limits, vectors)
             is_open = distances[:, -1] <= radii
             parts.append(found.without(queries[is_open]))
@@ -257,9 +258,7 @@ class _Search:
             crowded = counts > min(self._most_candidates(None) / 4, 2**16)
             parts += self._exhaustively(queries[part][crowded])
             if (rest := np.flatnonzero(~crowded & (counts > 0)) + part.start).size:
-                neighbors = np.concatenate(
-                    tree.query_ball_point(vectors[rest], radii[rest])
-                ).astype(np.intp)
+                neighbors = order[np.concatenate(tree.query_ball_point(vectors[rest], radii[rest]))]
                 owners = np.repeat(rest, counts[rest - part.start])
                 parts.append(self._refine(queries[owners], neighbors, limits[owners], None))
         return parts
@@ -304,7 +303,7 @@ class _Search:
         elif self.index.tree is None:
             parts = self._by_products(self.index, queries)
         else:
-            parts = self._by_tree(self.index.tree, queries)
+            parts = self._by_tree(self.index.tree, self.index.order, queries)
         found = _joined([*parts, Found(queries[:0], queries[:0], np.empty(0))])
         return found.take(np.lexsort((found.neighbors, found.values, found.queries)))
 
@@ -317,6 +316,7 @@ def nearest(
 
     def store(queries: Array, found: Found) -> None:
         first_k = np.searchsorted(found.queries, queries)[:, None] + np.arange(k)
+        assert (found.queries[first_k[:, -1]] == queries).all()
         divergences[queries], indices[queries] = found.values[first_k], found.neighbors[first_k]
 
     _Search(X, Y, measure, k, np.inf, n_jobs).run(store, n_jobs, verbose)
@@ -326,7 +326,7 @@ def nearest(
 def within(
     X: Source, Y: Source, measure: Measure, limit: float, n_jobs: int | None, verbose: int = 0
 ) -> Found:
-    """Return the pairs with a divergence up to `limit`, by query, divergence and index."""
+    """Return the pairs up to `limit`, by query, divergence and index."""
     parts: list[Found] = []
     _Search(X, Y, measure, None, limit, n_jobs).run(
         lambda _, found: parts.append(found), n_jobs, verbose

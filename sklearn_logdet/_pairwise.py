@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import squareform
 from ._base import slices
 
 from . import _validation as validation
@@ -103,7 +104,7 @@ def median_divergence(divergences: Array) -> float:
     if len(divergences) > MEDIAN_SAMPLES:
         chosen = evenly_spaced(len(divergences), MEDIAN_SAMPLES)
         divergences = divergences[np.ix_(chosen, chosen)]
-    return median_of_positive(divergences)
+    return median_of_positive(squareform(divergences, checks=False))  # One triangle is enough.
 
 
 def median_of_positive(divergences: Array) -> float:

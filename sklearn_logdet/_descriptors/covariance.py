@@ -46,8 +46,8 @@ class CovarianceDescriptor(SignalTransformer):
 
     Attributes
     ----------
-    typical_variances_ : ndarray of shape (n_channels,)
-        Stands in for the variance of a channel that is flat in a trial.
+    typical_variances_ : ndarray of shape (n_channels,) or None
+        With shrinkage, stands in for the variance of a channel that is flat in a trial.
     channel_names_ : tuple of str or None
         Names seen at fit, which later input must match.
     n_features_in_ : int
@@ -113,8 +113,8 @@ class CovarianceDescriptor(SignalTransformer):
         )
 
     def _fit(self, signals: Signals, y: Any) -> None:
-        self._shrinkage_rule()
-        self.typical_variances_ = self._typical_variances(signals)
+        shrinks = self._shrinkage_rule() is not None
+        self.typical_variances_ = self._typical_variances(signals) if shrinks else None
 
     def _typical_variances(self, signals: Signals) -> Array:
         """Return each channel's geometric mean variance over some trials in which it is not flat."""

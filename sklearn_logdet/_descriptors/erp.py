@@ -1,6 +1,6 @@
 """Covariance descriptors of evoked responses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,25 @@ from .signals import Array, Signals, SignalTransformer
 from .subspace import pooled_covariance, principal_filters
 
 _WHY_ONE_LENGTH = "evoked responses are compared time sample by time sample"
+
+
+class _UnderPrototypes(Signals):
+    """Filtered trials stacked under the prototypes, a batch at a time."""
+
+    def __init__(self, trials: Signals, prototypes: Array, filters: Array | None) -> None:
+        super().__init__(trials.samples, None, trials.ids)
+        self.trials, self.prototypes, self.filters = trials, prototypes, filters
+        self.n_channels = len(prototypes) + (trials.n_channels if filters is None else len(filters))
+        self.dtype = np.result_type(self.dtype, prototypes)
+
+    def batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        for indices, stack in self.trials.finite_batches(chosen):
+            self.check_not_flat(indices, (stack == stack[:, :, :1]).all(axis=2))
+            prototypes = np.broadcast_to(self.prototypes, (len(stack), *self.prototypes.shape))
+            yield (
+                indices,
+                np.hstack([prototypes, stack if self.filters is None else self.filters @ stack]),
+            )
 
 
 class ERPCovariance(SignalTransformer):
@@ -38,8 +57,8 @@ class ERPCovariance(SignalTransformer):
         The classes that have a prototype.
     prototypes_ : ndarray of shape (n_rows, n_times)
         The filtered mean responses, class after class.
-    filters_ : ndarray of shape (n_outputs, n_channels)
-        What each trial is multiplied by.
+    filters_ : ndarray of shape (n_outputs, n_channels) or None
+        What each trial is multiplied by, if that reduces it.
     """
 
     def __init__(
@@ -68,20 +87,23 @@ class ERPCovariance(SignalTransformer):
             raise ValueError(
                 f"The classes {absent} are not in y, which has {np.unique(labels).tolist()}."
             )
-        principal, variances = principal_filters(pooled_covariance(signals))
-        responses = [
-            sum(stack.sum(axis=0) for _, stack in signals.batches(members)) / len(members)
-            for members in (np.flatnonzero(labels == label) for label in self.classes_)
-        ]
-        self.filters_, n_filters = np.eye(signals.n_channels), len(principal)
+        responses = []
+        for members in (np.flatnonzero(labels == label) for label in self.classes_):
+            batches = signals.finite_batches(members)
+            responses.append(sum(stack.sum(axis=0) for _, stack in batches) / len(members))
+        self.filters_ = None
         if self.n_filters is not None:
             n_filters = check_count(self.n_filters, "n_filters")
-        if n_filters < len(principal):
-            whitener = principal / np.sqrt(variances)[:, None]
-            filters = [_xdawn(whitener, response)[:n_filters] for response in responses]
-            responses = [own @ response for own, response in zip(filters, responses, strict=True)]
-            if n_filters * len(filters) < len(principal):
-                self.filters_ = np.vstack(filters)
+            principal, variances = principal_filters(pooled_covariance(signals))
+            if n_filters < len(principal):
+                whitener = principal / np.sqrt(variances)[:, None]
+                filters = [_xdawn(whitener, response)[:n_filters] for response in responses]
+                responses = [
+                    own @ response for own, response in zip(filters, responses, strict=True)
+                ]
+                self.filters_ = (
+                    np.vstack(filters) if n_filters * len(filters) < len(principal) else None
+                )
         self.prototypes_ = np.vstack(responses)
         self.descriptor_ = CovarianceDescriptor(self.estimator)
         self.descriptor_._fit(self._with_prototypes(signals), None)
@@ -93,14 +115,7 @@ class ERPCovariance(SignalTransformer):
                 f"The trials have {signals.lengths[0]} time samples, but had "
                 f"{self.prototypes_.shape[1]} at fit. Cut the same window round each event."
             )
-        for indices, stack in signals.finite_batches():
-            signals.check_not_flat(indices, (stack == stack[:, :, :1]).all(axis=2))
-
-        def stack_under_prototypes(stack: Array) -> Array:
-            prototypes = np.broadcast_to(self.prototypes_, (len(stack), *self.prototypes_.shape))
-            return np.concatenate([prototypes, self.filters_ @ stack], axis=1)
-
-        return Signals(signals.map(stack_under_prototypes), None, signals.ids)
+        return _UnderPrototypes(signals, self.prototypes_, self.filters_)
 
     def _transform(self, signals: Signals) -> Array:
         return self.descriptor_._transform(self._with_prototypes(signals))

@@ -64,9 +64,9 @@ class Signals:
                 "incomplete time samples with CovarianceDescriptor(nan_policy='omit')."
             )
 
-    def finite_batches(self) -> Iterator[tuple[Array, Array]]:
+    def finite_batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Yield `batches` that are checked to be finite."""
-        for indices, stack in self.batches():
+        for indices, stack in self.batches(chosen):
             self.check_finite(indices, stack)
             yield indices, stack
 

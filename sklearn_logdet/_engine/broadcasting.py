@@ -1,6 +1,5 @@
 """Pairs of matrices whose leading axes broadcast."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
@@ -23,16 +22,19 @@ def broadcast_pairs(
         raise ValueError(
             f"P holds matrices of size {n}, but Q holds matrices of size {q.shape[-1]}."
         )
-    rows, columns = np.arange(p.size // n**2), np.arange(q.size // n**2)
-    shape = p.shape[:-2]
+    shape, n_left, n_right = p.shape[:-2], p.size // n**2, q.size // n**2
+    is_batch = p.dtype == q.dtype and n_left + n_right <= 8  # One batch of lanes can factor both.
+    rows, columns = np.arange(n_left), np.arange(n_right)
     if shape != q.shape[:-2]:
         rows, columns = np.broadcast_arrays(rows.reshape(shape), columns.reshape(q.shape[:-2]))
         shape, rows, columns = rows.shape, rows.flatten(), columns.flatten()
     backends.COMPARING.expect(n, len(rows))
-    if p.dtype == q.dtype and p.size + q.size <= 8 * n**2:  # One batch of lanes can factor both.
-        with contextlib.suppress(ValueError):  # The checks below name the argument at fault.
+    if is_batch:
+        try:
             both = Matrices.checked(np.concatenate([p, q], axis=None).reshape(-1, n, n), "")
-            return both, both, rows, columns + p.size // n**2, shape
+            return both, both, rows, columns + n_left, shape
+        except ValueError:
+            pass  # The checks below name the argument at fault.
     left = Matrices.checked(p.reshape(-1, n, n), "P", p.shape[:-2])
     right = Matrices.checked(q.reshape(-1, n, n), "Q", q.shape[:-2])
     return left, right, rows, columns, shape

@@ -1,9 +1,9 @@
 """Derivatives of the AB divergence with respect to alpha and beta."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 
 from . import formulas
 
@@ -11,28 +11,34 @@ Array = np.ndarray
 _ORDERS = range(2, 22)
 
 
+def _polynomial(x: Array, coefficients: list[Any]) -> Array:
+    """Evaluate one or several power series, lowest order first, by one matrix product."""
+    return np.transpose(coefficients) @ np.vander(x, len(coefficients), increasing=True).T
+
+
 def _chi(z: Array) -> Array:
     """Return (z / (1 + z) - log1p(z)) / z^2."""
-    series = polyval(z, [(-1) ** (k + 1) * (1 - 1 / k) for k in _ORDERS])
+    series = _polynomial(z, [(-1) ** (k + 1) * (1 - 1 / k) for k in _ORDERS])
     return np.where(np.abs(z) < 0.1, series, (z / (1 + z) - np.log1p(z)) / z**2)
 
 
 def _near(x: Array, alpha: float, beta: float) -> tuple[Array, Array]:
-    # p(u, v) sums (u^k + u^(k-1) v + ... + v^k) / (k + 2)!, and h is the numerator.
-    u, v = beta * x, -alpha * x
-    h, h_u, h_v, p, p_u, p_v = np.ones_like(x), *np.zeros((5, *x.shape))
+    # p(u, v) sums (u^k + u^(k-1) v + ... + v^k) / (k + 2)! at u = beta x and v = -alpha x. Each
+    # numerator h is homogeneous, so p and its derivatives are power series in y = beta x.
+    ratio, h, h_u, h_v, series = -alpha / beta if beta else 0.0, 1.0, 0.0, 0.0, []
     for k, order in enumerate(_ORDERS):
-        weight = 1 / math.factorial(order)
-        p, p_u, p_v = p + weight * h, p_u + weight * h_u, p_v + weight * h_v
-        h, h_u, h_v = u * h + v ** (k + 1), h + u * h_u, u * h_v + (k + 1) * v**k
+        h_u, h_v = h + h_u, h_v + (k + 1) * ratio**k
+        series.append(np.array([h, h_u / (order + 1), h_v / (order + 1)]) / math.factorial(order))
+        h += ratio ** (k + 1)
+    p, p_u, p_v = _polynomial(beta * x, series)
     z = alpha * beta * x**2 * p
     shared = (x**2 * p) ** 2 * _chi(z)
-    return beta * shared - x**3 * p_v / (1 + z), alpha * shared + x**3 * p_u / (1 + z)
+    return beta * shared - x * x * x * p_v / (1 + z), alpha * shared + x * x * x * p_u / (1 + z)
 
 
 def _far(x: Array, alpha: float, beta: float, term: Array) -> tuple[Array, Array]:
     y, u = (alpha + beta) * x, formulas.expm1_over(alpha + beta, x)
-    series = polyval(y, [(k - 1) / math.factorial(k) for k in _ORDERS])
+    series = _polynomial(y, [(k - 1) / math.factorial(k) for k in _ORDERS])
     v = (
         x**2
         * np.where(np.abs(y) <= 1, series, (y * np.exp(y) - np.expm1(y)) / y**2)
@@ -47,7 +53,9 @@ def parameter_derivatives(x: Array, alpha: float, beta: float) -> Array:
     if abs(alpha) > abs(beta):
         return parameter_derivatives(-x, beta, alpha)[::-1]
     term = formulas.ab_term(x, alpha, beta, formulas.series_coefficients(alpha, beta))
-    both = np.where(np.abs(beta * x) <= 1, _near(x, alpha, beta), _far(x, alpha, beta, term))
+    both, near = np.empty((2, *x.shape)), np.abs(beta * x) <= 1
+    both[:, near] = _near(x[near], alpha, beta)
+    both[:, ~near] = _far(x[~near], alpha, beta, term[~near])
     if alpha * beta > 0:  # Where the exponential dominates, the term is x / alpha plus a constant.
         s, log_share = alpha + beta, math.log(alpha / (alpha + beta))
         by_alpha = -x / alpha**2 + (beta / s - log_share) / (alpha**2 * beta)

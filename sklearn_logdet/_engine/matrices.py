@@ -69,6 +69,20 @@ class Matrices(Samples):
     def spectra(self, other: Self, pairs: Pairs) -> tuple[Array, Array]:
         return pairs.backend.spectra(self, other, pairs)
 
+    @np.errstate(all="ignore")
+    def refined_spectra(self, other: Self, pairs: Pairs, logs: Array) -> tuple[Array, Array] | None:
+        """Take the small eigenvalues from the reversed pair, where they are the large ones."""
+        if pairs.backend is lapack or np.ptp(logs, axis=0).max() < 5:
+            return None
+        reverse = Pairs(other, self, pairs.columns, pairs.rows, False, pairs.backend)
+        upper, lower = np.sort(logs, axis=0), np.sort(-reverse.spectra[0], axis=0)
+        merged = np.where(upper > (upper[-1] + lower[0]) / 2, upper, lower)
+        # The middle is now the least accurate part, by the root of the spread.
+        condition = self.summary[pairs.rows, 1] + other.summary[pairs.columns, 1]
+        noise = formulas.spectrum_noise(np.exp(lower[0] / 2), np.exp(upper[-1] / 2), condition)
+        in_range = (lower[0] > -69) & (upper[-1] < 69) & ~np.isnan(upper + lower).any(axis=0)
+        return np.ascontiguousarray(merged), np.where(in_range, noise, np.inf)
+
     def careful_spectra(self, other: Self, pairs: Pairs) -> Array:
         return lapack.careful_spectra(self, other, pairs)
 
@@ -80,6 +94,8 @@ class Matrices(Samples):
         by_spectrum = functools.partial(Samples.alpha_beta, self, alpha=alpha, beta=beta, mode=mode)
         if mode == formulas.JENSEN or not _needs_no_spectrum(alpha, beta):
             return by_spectrum(pairs)
+        if not alpha * beta and pairs.backend is not lapack and len(pairs) * self.size**2 < 500:
+            return by_spectrum(pairs)  # It is over before NumPy could set up the traces.
         if alpha + beta < 0:
             alpha, beta = -beta, -alpha  # The same divergence, by eqs. (34) and (35).
         route = pairs.backend.by_determinants if alpha * beta else _by_traces

@@ -79,6 +79,12 @@ class Samples(Collection, ABC):
     def careful_spectra(self, other: Self, pairs: "Pairs") -> Array:
         """Return log-spectra as accurately as possible."""
 
+    def refined_spectra(
+        self, other: Self, pairs: "Pairs", logs: Array
+    ) -> tuple[Array, Array] | None:
+        """Improve `spectra` for less than the careful route costs, if there is a way."""
+        return None
+
     def alpha_beta(self, pairs: "Pairs", alpha: float, beta: float, mode: int) -> Array:
         """Return the AB divergence of each pair."""
         return pairs.reduce(
@@ -146,9 +152,16 @@ class Pairs:
 
     def reduce(self, reducer: Reducer) -> Array:
         """Apply ``reducer(logs, noise)``, which returns NaN where the noise matters."""
-        return self.fill_gaps(
-            reducer(*self.spectra), lambda hard: reducer(self.X.careful_spectra(self.Y, hard), None)
-        )
+        logs, noise = self.spectra
+        values = reducer(logs, noise)
+        if (gaps := np.isnan(values).nonzero()[0]).size:
+            hard = self.select(gaps)
+            better = self.X.refined_spectra(self.Y, hard, logs[:, gaps])
+            values[gaps] = hard.fill_gaps(
+                values[gaps] if better is None else reducer(*better),
+                lambda hardest: reducer(self.X.careful_spectra(self.Y, hardest), None),
+            )
+        return values
 
 
 def average_of_directions(

@@ -1,6 +1,6 @@
 """Support vector machines on the AB log-det kernel."""
 
-import copy
+import itertools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -52,7 +52,10 @@ class _SupportVectorMachine(KernelEstimator):
         # A correction mixes all columns. Without one, the support alone decides.
         needs_all = self._negative_directions is not None or not len(machine.support_)
         self._columns = np.arange(len(source)) if needs_all else machine.support_
-        self._training = source[self._columns]
+        self._training, self._coefficients = (
+            source[self._columns],
+            _duel_coefficients(machine)[self._columns],
+        )
         return kernel, y, weights
 
     @property
@@ -68,27 +71,39 @@ class _SupportVectorMachine(KernelEstimator):
         )
         return np.array(support) if isinstance(support, Matrices) else support
 
-    def _apply(self, X: Any, method: Callable[[Array], Array]) -> Array:
-        def on_block(divergences: Array) -> Array:
-            kernel = np.zeros((len(divergences), self.svm_.shape_fit_[0]))
-            kernel[:, self._columns] = self._kernel_rows(divergences)
-            return method(kernel)
+    def _apply(self, X: Any, function: Callable[[Array], Array]) -> Array:
+        """Apply a function of the kernel values with the descriptors that are kept."""
+        queries = self._query_source(X)
+        return self._map_blocks(
+            queries,
+            lambda values: function(self._kernel_rows(values)),
+            max(self.svm_.shape_fit_[0], len(self.intercept_)),
+        )
 
-        return self._map_blocks(self._query_source(X), on_block, self.svm_.shape_fit_[0])
+
+def _duel_coefficients(machine: Any) -> Array:
+    """Return libsvm's coefficients with a row for each training sample, and a column for each duel.
+
+    One matrix product then gives all margins, several times faster than libsvm's own loop.
+    """
+    coefficients = np.zeros((machine.shape_fit_[0], len(machine.intercept_)))
+    if len(machine.intercept_) == 1:
+        coefficients[machine.support_, 0] = machine.dual_coef_[0]
+        return coefficients
+    own = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
+    for duel, (i, j) in enumerate(itertools.combinations(range(len(machine.classes_)), 2)):
+        coefficients[machine.support_[own == i], duel] = machine.dual_coef_[j - 1, own == i]
+        coefficients[machine.support_[own == j], duel] = machine.dual_coef_[i, own == j]
+    return coefficients
 
 
-def _class_margins(machine: SVC, kernel: Array) -> Array:
-    """Return each class's worst margin against another; only a class that beats all is positive."""
-    one_against_one = copy.copy(machine)
-    one_against_one.decision_function_shape = "ovo"
-    margins = one_against_one.decision_function(kernel)
-    if margins.ndim == 1:
-        return np.column_stack([-margins, margins])
-    n_classes = len(machine.classes_)
-    i, j = np.triu_indices(n_classes, 1)
-    duels = np.full((len(kernel), n_classes, n_classes), np.inf)
-    duels[:, i, j], duels[:, j, i] = margins, -margins
-    return duels.min(axis=2)
+def _duel_table(margins: Array, n_classes: int) -> Array:
+    """Return each class's margin against each other one, and inf against itself."""
+    table = np.full((len(margins), n_classes, n_classes), np.inf)
+    i, j = (np.arange(n_classes)[:, None] < np.arange(n_classes)).nonzero()
+    margins = -margins if n_classes == 2 else margins  # scikit-learn turns the binary sign round.
+    table[:, i, j], table[:, j, i] = margins, -margins
+    return table
 
 
 class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
@@ -221,7 +236,12 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     def _calibrate(self, kernel: Array, y: Array, weights: Array) -> float:
         codes = np.searchsorted(self.classes_, y)
         n_folds = min(5, np.bincount(codes).min())
-        margins = _class_margins(self.svm_, kernel)  # All there is if a class has one sample.
+
+        def worst_margins(machine: SVC, rows: Array) -> Array:
+            margins = rows @ _duel_coefficients(machine) + machine.intercept_
+            return _duel_table(margins, len(self.classes_)).min(axis=2)
+
+        margins = worst_margins(self.svm_, kernel)  # All there is if a class has one sample.
         if n_folds > 1:
             seed = self.random_state
             for train, test in StratifiedKFold(
@@ -230,23 +250,40 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
                 machine = clone(self.svm_).fit(
                     kernel[np.ix_(train, train)], y[train], weights[train]
                 )
-                margins[test] = _class_margins(machine, kernel[np.ix_(test, train)])
+                margins[test] = worst_margins(machine, kernel[np.ix_(test, train)])
         return fit_sharpness(margins, codes, weights)
+
+    def _duels(self, kernel: Array) -> Array:
+        return _duel_table(kernel @ self._coefficients + self.intercept_, len(self.classes_))
+
+    def _by_machine(self, X: Any, method: str) -> Array:
+        def on_block(kept: Array) -> Array:
+            kernel = np.zeros((len(kept), self.svm_.shape_fit_[0]))
+            kernel[:, self._columns] = kept
+            return getattr(self.svm_, method)(kernel)
+
+        return self._apply(X, on_block)
 
     def predict(self, X: Any) -> Array:
         """Return the class of each descriptor."""
-        if getattr(self, "_sharpness", None) is not None:
+        self._check_fitted()
+        if self._sharpness is not None:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        return self._apply(X, lambda kernel: self.svm_.predict(kernel))
+        if self.svm_.break_ties:
+            return self._by_machine(X, "predict")
+        return self.classes_[
+            self._apply(X, lambda kernel: (self._duels(kernel) > 0).sum(axis=2).argmax(axis=1))
+        ]
 
     def decision_function(self, X: Any) -> Array:
         """Return the margins, in the shape that scikit-learn's SVC gives them."""
-        return self._apply(X, lambda kernel: self.svm_.decision_function(kernel))
+        return self._by_machine(X, "decision_function")
 
     @available_if(lambda self: self.probability)
     def predict_log_proba(self, X: Any) -> Array:
         """Return log-probabilities of shape (n_samples, n_classes)."""
-        margins = self._apply(X, lambda kernel: _class_margins(self.svm_, kernel))
+        # A class scores its worst margin, so only one that beats all others is above 0.
+        margins = self._apply(X, lambda kernel: self._duels(kernel).min(axis=2))
         if self._sharpness is None:
             raise ValueError("This LogDetSVC was fitted with probability=False; fit it again.")
         return log_softmax(self._sharpness * margins, axis=1)
@@ -332,4 +369,4 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
 
     def predict(self, X: Any) -> Array:
         """Return the predicted target of each descriptor."""
-        return self._apply(X, lambda kernel: self.svm_.predict(kernel))
+        return self._apply(X, lambda kernel: kernel @ self._coefficients[:, 0] + self.intercept_[0])

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._base import slices
 from .._engine import backends, eigen, formulas
-from .._engine.lapack import adjoint, cholesky_of_product, invert
+from .._engine.lapack import adjoint, cholesky, cholesky_of_product, invert
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._pairwise import as_matrices
@@ -136,16 +136,19 @@ def _norm(matrix: Array) -> float:
 
 def _power_mean_guess(X: Matrices, rows: Array, weights: Array, order: float) -> Array:
     """Return a root of a point on the geodesic from the harmonic to the arithmetic mean."""
-    arithmetic = np.linalg.cholesky(
-        (weights @ X.matrices[rows].reshape(len(rows), -1)).reshape(X.size, -1)
-    )
+    shares = np.bincount(rows, weights, len(X))
+    arithmetic = cholesky((shares @ X.matrices.reshape(len(X), -1)).reshape(1, X.size, -1))[0]
     if order >= 1:
         return arithmetic
     # The inverse of the harmonic mean, seen from the arithmetic one.
-    stacked = (X.inverse[rows] * np.sqrt(weights)[:, None, None]).reshape(-1, X.size) @ arithmetic
-    values, vectors = np.linalg.eigh(adjoint(stacked) @ stacked)
-    if values[-1] > 1e6:
-        _, singular, conjugated = np.linalg.svd(stacked, full_matrices=False)
+    stacked = X.inverse[rows]
+    stacked *= np.sqrt(weights)[:, None, None]
+    stacked = stacked.reshape(-1, X.size)
+    values, vectors = np.linalg.eigh(
+        adjoint(arithmetic) @ (adjoint(stacked) @ stacked) @ arithmetic
+    )
+    if values[-1] > 1e3 or X.summary[rows, 1].max() > 1e6:  # The product has squared the condition.
+        _, singular, conjugated = np.linalg.svd(np.linalg.qr(stacked, "r") @ arithmetic)
         values, vectors = singular**2, adjoint(conjugated)
     return cholesky_of_product(arithmetic @ (vectors * values ** (-(1 - max(order, -1)) / 4)))
 

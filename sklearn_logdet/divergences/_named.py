@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import formulas, gradients, lapack, tiling
+from .._base import slices
+from .._engine import backends, formulas, gradients, tiling
 from .._engine.broadcasting import broadcast_measure, broadcast_pairs
 from .._engine.kroneckers import Kroneckers
 from .._engine.samples import Array, Pairs
@@ -106,13 +107,18 @@ def hilbert_distance(P: ArrayLike, Q: ArrayLike) -> Any:
 
 
 def log_spectrum(P: ArrayLike, Q: ArrayLike) -> Array:
-    """Compute the logarithms of the eigenvalues of ``P @ inv(Q)``, ascending, of shape (..., n).
-
-    It takes the careful route, which is accurate for each eigenvalue but not fast.
-    """
+    """Compute the logarithms of the eigenvalues of ``P @ inv(Q)``, ascending, of shape (..., n)."""
     X, Y, rows, columns, shape = broadcast_pairs(P, Q)
-    logs = X.careful_spectra(Y, Pairs(X, Y, rows, columns, False, lapack))
-    return np.sort(logs.T).reshape(*shape, -1)
+    out = np.empty((len(rows), X.size))
+    backend = backends.COMPARING.choose(X.size, len(rows))
+    for part in slices(len(rows), max(64, 2**18 // X.size**2)):
+        pairs = Pairs(X, Y, rows[part], columns[part], False, backend)
+        logs, noise = pairs.spectra
+        hard = np.flatnonzero(~(noise < 1e-12 * np.abs(logs).max(axis=0).clip(max=1)))
+        if hard.size:
+            logs[:, hard] = X.careful_spectra(Y, pairs.select(hard))
+        out[part] = np.sort(logs.T)
+    return out.reshape(*shape, -1)
 
 
 def ab_parameter_gradient(

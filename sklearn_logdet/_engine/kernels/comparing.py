@@ -38,7 +38,7 @@ def _finish_spectra(diagonal: Buffer, off: Buffer, n: int) -> None:
         eigenvalue = quad(diagonal, k)
         low, high = np.minimum(eigenvalue, low), np.maximum(eigenvalue, high)
         total += eigenvalue
-        diagonal[k] = np.log(eigenvalue)
+        diagonal[k] = np.log(np.maximum(1e-300, eigenvalue))
         off[k] = quad_of(0.0)  # A slot that the last batch leaves empty then needs no sweep.
     low = np.where(np.isnan(total), 0.0, low)
     diagonal[4 * n] = spectrum_noise(low, high, quad(diagonal, 4 * n))
