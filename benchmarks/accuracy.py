@@ -42,7 +42,7 @@ OUR_DESCRIPTORS = {
 
 
 def hits(problems, descriptors, models):
-    """Return whether each model got each test sample right, and weights that average the subjects."""
+    """Return each model's hits on the test samples, and weights that average the subjects."""
     correct, weights = {name: [] for name in models}, []
     for problem in problems:
         n_tested = sum(len(test) for _, test in problem.splits)

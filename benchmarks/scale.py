@@ -146,7 +146,7 @@ def reductions():
 
 def start_up():
     def timed(before, statement, cache):
-        script = f"import time; {before}; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+        script = f"from time import time; {before}; t = time(); {statement}; print(time() - t)"
         return float(
             subprocess.check_output(
                 [sys.executable, "-c", script],
@@ -159,7 +159,7 @@ def start_up():
             )
         )
 
-    parts = "import sklearn.svm, sklearn.cluster, sklearn.model_selection, sklearn.pipeline, sklearn.kernel_approximation"
+    parts = "from sklearn import cluster, kernel_approximation, model_selection, pipeline, svm"
     ready = (
         "import sklearn_logdet as s; from benchmarks.timing import wishart; X = wishart(1000, 3)"
     )

@@ -62,5 +62,6 @@ def describe_machine():
         f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn", "pyriemann")
     )
     print(
-        f"{platform.machine()}, BLAS kernels {sorted(kernels)}, Python {platform.python_version()}, {packages}"
+        f"{platform.machine()}, BLAS kernels {sorted(kernels)}, Python "
+        f"{platform.python_version()}, {packages}"
     )

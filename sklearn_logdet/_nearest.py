@@ -10,7 +10,7 @@ import functools
 import math
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -138,15 +138,14 @@ class _Search:
     ) -> None:
         if not is_known(Y, measure):
             X, Y = unwrap(X), unwrap(Y)
-        self.X: Any = X
-        self.Y: Any = Y
+        self.X, self.Y = cast(Matrices, X), cast(Matrices, Y)  # Wherever more than len is used.
         self.measure, self.k, self.limit = measure, k, limit
         self.n_seeds = min(len(Y), 2 + int(1.3 * (k or 0)))
         self.screen = _screen_if_worthwhile(X, Y, measure)
         self.index = _index_if_worthwhile(
             X, Y, measure if self.screen is None else _S_DIVERGENCE, n_jobs
         )
-        self.seconds = 2e-8 if is_known(Y, measure) else measure.seconds_per_pair(self.Y) + 5e-9
+        self.seconds = 2e-8 if is_known(Y, measure) else measure.seconds_per_pair(unwrap(Y)) + 5e-9
         order = np.arange(len(X))
         # A block returns soon enough for Ctrl-C, and its divergences fit the working memory.
         size = self.dense_rows = min(
@@ -207,7 +206,8 @@ class _Search:
         return parts
 
     def _radii(self, limits: Array, vectors: Array) -> Array:
-        assert self.index is not None and self.measure.point is not None
+        assert self.index is not None
+        assert self.measure.point is not None
         bounds = _lower_bounds(*self.measure.point, self.measure.is_symmetric, self.Y.size)
         radii = np.append(_RADII, np.inf)[np.searchsorted(bounds, limits * _SLACK, side="right")]
         return radii + self.index.margin + 1e-6 * np.sqrt(np.vecdot(vectors, vectors))

@@ -1,15 +1,14 @@
 """Divergences and kernels between descriptors, as functions."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import squareform
-from ._base import slices
 
 from . import _validation as validation
+from ._base import slices
 from ._engine import backends, tiling
 from ._engine.broadcasting import broadcast_measure
 from ._engine.matrices import Matrices

@@ -95,7 +95,7 @@ def as_square(X: Any, name: str) -> np.ndarray:
 def as_symmetric(X: Any, name: str) -> np.ndarray:
     """Return a copy of finite symmetric matrices, which need not be definite."""
     array = as_square(X, name)
-    stack = array.reshape(-1, *array.shape[-2:]).astype(working_dtype(array))
+    stack: np.ndarray = array.reshape(-1, *array.shape[-2:]).astype(working_dtype(array))
     check_finite(stack, name, array.shape[:-2])
     check_symmetric(asymmetry_of(stack), precision_of(array), name, array.shape[:-2])
     return (stack + 0.5 * (stack.conj().swapaxes(1, 2) - stack)).reshape(array.shape)
@@ -204,8 +204,8 @@ def check_real(
     """Return `value` as a finite float within the given limits."""
     if not (
         isinstance(value, float | numbers.Real)
-        and above < value < math.inf
-        and least <= value <= most
+        and above < float(value) < math.inf
+        and least <= float(value) <= most
     ):
         limits = {"above": above, "at least": least, "at most": most}
         stated = "".join(
@@ -241,7 +241,8 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray
     bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
     if bad.size:
         raise ValueError(
-            f"sample_weight[{bad[0]}] is {weights[bad[0]]}; weights must be finite and not negative."
+            f"sample_weight[{bad[0]}] is {weights[bad[0]]}; weights must be finite and not "
+            "negative."
         )
     if not weights.any():
         raise ValueError("All sample weights are zero; at least one must be positive.")

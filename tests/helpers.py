@@ -9,8 +9,9 @@ from benchmarks import tasks
 GOLDEN = json.loads((Path(__file__).parent / "golden.json").read_text())
 # Every case of eq. (10), each route, and the neighbourhoods of the singular lines.
 POINTS = [
-    (0.5, 0.5), (0, 0), (1, 0), (0, 1), (0, -1), (0.25, 0.75), (-0.3, -0.7), (0.9, 0.35), (0.3, 1.7),
-    (2, 2), (0.6, 0), (-1, -0.4), (1e-9, 1), (1e-7, 1e-7), (0.1, -0.1), (0.2, -0.05), (0.1, -0.1 + 1e-12),
+    (0.5, 0.5), (0, 0), (1, 0), (0, 1), (0, -1), (0.25, 0.75), (-0.3, -0.7), (0.9, 0.35),
+    (0.3, 1.7), (2, 2), (0.6, 0), (-1, -0.4), (1e-9, 1), (1e-7, 1e-7), (0.1, -0.1),
+    (0.2, -0.05), (0.1, -0.1 + 1e-12),
 ]  # fmt: skip
 
 needs_data = pytest.mark.skipif(

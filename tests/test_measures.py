@@ -173,9 +173,16 @@ def test_gaussian_cases_against_quadrature():
 
 
 OBJECTS = [
-    dv.BetaInfinity(), dv.Hilbert(), dv.Gamma(), dv.Gamma(2, -2), dv.Gamma(terms=dv.AlphaBeta(1, 0.2)),
-    dv.Shrunk(dv.AlphaBeta(1, 0.5), tau=0.3), dv.Shrunk(dv.Gamma(), power=1), dv.Trace(0.5, 0.2), dv.Minh(0.4),
-]  # fmt: skip
+    dv.BetaInfinity(),
+    dv.Hilbert(),
+    dv.Gamma(),
+    dv.Gamma(2, -2),
+    dv.Gamma(terms=dv.AlphaBeta(1, 0.2)),
+    dv.Shrunk(dv.AlphaBeta(1, 0.5), tau=0.3),
+    dv.Shrunk(dv.Gamma(), power=1),
+    dv.Trace(0.5, 0.2),
+    dv.Minh(0.4),
+]
 X, y = make_spd_classes(60, n_channels=4, n_times=100, separation=1, random_state=0)
 
 

@@ -53,9 +53,9 @@ def test_nystroem_stays_bounded_on_an_indefinite_kernel():
 
 
 def test_dense_spectral_clustering_is_scikit_learns():
-    ours = LogDetSpectralClustering(4, gamma=0.3, assign_labels="cluster_qr", random_state=0).fit(
-        X[:200]
-    )
+    ours = LogDetSpectralClustering(
+        4, gamma=0.3, regularization=0, assign_labels="cluster_qr", random_state=0
+    ).fit(X[:200])
     theirs = SpectralClustering(
         4, affinity="precomputed", assign_labels="cluster_qr", random_state=0
     )
@@ -69,6 +69,14 @@ def test_spectral_clustering_at_scale_and_on_new_samples(affinity):
     assert model.affinity_ == affinity.replace("auto", "landmarks")
     assert adjusted_rand_score(y, np.append(model.labels_, model.predict(X[2500:]))) > 0.95
     assert_array_equal(model.predict(X[:50]), model.labels_[:50])
+
+
+@pytest.mark.parametrize("count", [600, 3000])
+def test_a_few_outliers_do_not_become_clusters(count):
+    spoilt = X[:count].copy()
+    spoilt[:6] *= np.repeat([1e-4, 1e4], 3)[:, None, None]
+    labels = LogDetSpectralClustering(3, random_state=0).fit_predict(spoilt)
+    assert adjusted_rand_score(y[6:count], labels[6:]) > 0.95
 
 
 def test_disconnected_graphs():

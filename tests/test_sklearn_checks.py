@@ -98,9 +98,7 @@ def expected_failures(estimator):
             "check_sample_weight_equivalence_on_dense_data": "libsvm fails it in scikit-learn too"
         }
     if isinstance(estimator, logdet.LogDetKMeans):
-        return {
-            "check_sample_weight_equivalence_on_dense_data": "random seeding, as in scikit-learn's KMeans"
-        }
+        return {"check_sample_weight_equivalence_on_dense_data": "seeding is random, as in KMeans"}
     return {}
 
 

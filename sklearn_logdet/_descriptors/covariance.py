@@ -88,7 +88,7 @@ class CovarianceDescriptor(SignalTransformer):
         return tags
 
     def _shrinkage_rule(self) -> str | float | None:
-        """Check the parameters; return a rule's name, a fixed intensity, or None for no shrinkage."""
+        """Check the parameters; return a rule's name, a fixed intensity, or None."""
         check_option(self.target, "target", ("diagonal", "identity"))
         check_option(self.mean, "mean", ("remove", "keep", "embed"))
         check_option(self.normalize, "normalize", (None, "correlation", "trace"))
@@ -108,16 +108,15 @@ class CovarianceDescriptor(SignalTransformer):
             raise ValueError("normalize cannot be combined with mean='embed'; choose one.")
         if self.shrinkage is not None:
             return check_real(self.shrinkage, "shrinkage", least=0, most=1)
-        return (
-            {"shrunk": 0.1, "tyler": "oas"}.get(self.estimator, self.estimator) if shrinks else None
-        )
+        rules: dict[str, str | float] = {"shrunk": 0.1, "tyler": "oas"}
+        return rules.get(self.estimator, self.estimator) if shrinks else None
 
     def _fit(self, signals: Signals, y: Any) -> None:
         shrinks = self._shrinkage_rule() is not None
         self.typical_variances_ = self._typical_variances(signals) if shrinks else None
 
     def _typical_variances(self, signals: Signals) -> Array:
-        """Return each channel's geometric mean variance over some trials in which it is not flat."""
+        """Return each channel's geometric mean variance over trials in which it is not flat."""
         for chosen in (evenly_spaced(len(signals), 8), None):
             logs, counts = np.zeros((2, signals.n_channels))
             for _, centred, means in self._centred_batches(signals, chosen):

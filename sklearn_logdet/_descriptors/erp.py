@@ -87,7 +87,7 @@ class ERPCovariance(SignalTransformer):
             raise ValueError(
                 f"The classes {absent} are not in y, which has {np.unique(labels).tolist()}."
             )
-        responses = []
+        responses: list[Any] = []
         for members in (np.flatnonzero(labels == label) for label in self.classes_):
             batches = signals.finite_batches(members)
             responses.append(sum(stack.sum(axis=0) for _, stack in batches) / len(members))

@@ -82,7 +82,7 @@ def _get_column(table: Any, name: Any) -> Any:
 
 
 def _factorize(values: Array) -> Array:
-    """Number the distinct values in order of first appearance, in linear time."""
+    """Give each distinct value a number, in order of first appearance, in linear time."""
     count = len(values)
     if values.dtype.kind in "iu" and int(values.max()) - int(values.min()) < 4 * count:
         offsets = values.astype(np.int64, copy=False) - values.min().astype(np.int64)

@@ -87,13 +87,13 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
         *factors, changes = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
         if np.isnan(changes).any():
             raise ValueError(
-                f"X[{np.isnan(changes).argmax()}] has a singular factor with shrinkage={self.shrinkage}. "
-                "Raise it, or give more replicates."
+                f"X[{np.isnan(changes).argmax()}] has a singular factor with "
+                f"shrinkage={self.shrinkage}. Raise it, or give more replicates."
             )
         if changes.max() > self.tol:
             warnings.warn(
-                f"The factors of {np.sum(changes > self.tol)} samples still move by up to {changes.max():.1e}. "
-                "Raise tol or shrinkage.",
+                f"The factors of {np.sum(changes > self.tol)} samples still move by up to "
+                f"{changes.max():.1e}. Raise tol or shrinkage.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -105,7 +105,8 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
         arrays = arrays.astype(working_dtype(arrays))
         if not np.isfinite(arrays).all():
             raise ValueError(
-                f"X[{start + np.argwhere(~np.isfinite(arrays))[0, 0]}] contains NaN or infinity. Drop it."
+                f"X[{start + np.argwhere(~np.isfinite(arrays))[0, 0]}] contains NaN or infinity. "
+                "Drop it."
             )
         if self.center:
             along = 1 if self.replicates else -1
@@ -114,8 +115,8 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
         for axis in range(len(self.shape_)):
             if (flat := np.argwhere(~_unfold(arrays, axis).any(axis=2))).size:
                 raise ValueError(
-                    f"X[{start + flat[0, 0]}] is flat at index {flat[0, 1]} of its axis {axis}, such as a dead "
-                    "channel. Drop that index or the sample."
+                    f"X[{start + flat[0, 0]}] is flat at index {flat[0, 1]} of its axis {axis}, "
+                    "such as a dead channel. Drop that index or the sample."
                 )
         return arrays
 

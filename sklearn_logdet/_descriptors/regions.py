@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from .._base import slices
 
-from .._base import StackEstimator, StackOutputMixin, atomic
+from .._base import StackEstimator, StackOutputMixin, atomic, slices
 from .._validation import as_numbers, check_count, check_memory
 from .shrinkage import Array, diagonals, oas_intensity, second_moments, shrink
 
@@ -145,7 +144,8 @@ def _batches(X: Any, n_colors: int | None) -> Iterator[Array]:
         if images.ndim not in (3, 4) or min(images.shape[1:3]) < 2 or images.dtype.kind == "c":
             raise ValueError(
                 f"X[{start}] has shape {images.shape[1:]}, but an image is real, of shape (height, "
-                "width) or (height, width, n_colors), and at least 2 x 2. For one image pass [image]."
+                "width) or (height, width, n_colors), and at least 2 x 2. For one image pass "
+                "[image]."
             )
         images = images.astype(float).reshape(*images.shape[:3], -1)
         n_colors = n_colors or images.shape[3]

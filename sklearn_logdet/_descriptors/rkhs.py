@@ -136,11 +136,12 @@ class RKHSDescriptor(SignalTransformer):
             )
         if (lengths := signals.lengths).min() < 2:
             raise ValueError(
-                f"{signals.name_sample(int(lengths.argmin()))} has fewer than 2 time samples. Drop it."
+                f"{signals.name_sample(int(lengths.argmin()))} has fewer than 2 time samples. Drop "
+                "it."
             )
         for _ in signals.finite_batches():
             pass
-        return [np.asarray(sample).T for sample in signals.samples]
+        return [np.asarray(sample, dtype=float).T for sample in signals.samples]
 
     def _transform(self, signals: Signals) -> Operators | Array:
         sets = (

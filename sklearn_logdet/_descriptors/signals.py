@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from .._base import slices
 
-from .._base import StackEstimator, StackOutputMixin, atomic
+from .._base import StackEstimator, StackOutputMixin, atomic, slices
 from .._validation import as_numbers, working_dtype
 from .domains import WithDomains
 from .grouping import Block, as_table, group_rows, table_values
@@ -224,7 +223,8 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
             if signals.n_channels != self.n_features_in_:
                 raise ValueError(
                     f"X has {signals.n_channels} channels, but {type(self).__name__} was fitted on "
-                    f"{self.n_features_in_}. Check the channels, and that rowvar={self.rowvar} fits."
+                    f"{self.n_features_in_}. Check the channels, and that rowvar={self.rowvar} "
+                    "fits."
                 )
         return signals
 

@@ -44,8 +44,8 @@ class TimeDelay(SignalTransformer):
         longest, lengths = self.delays_[-1], signals.lengths
         if lengths.min() <= longest:
             raise ValueError(
-                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, too "
-                f"few for a delay of {longest}. Drop it, or use shorter delays."
+                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, "
+                f"too few for a delay of {longest}. Drop it, or use shorter delays."
             )
 
         def stack_delays(stack: Array) -> Array:

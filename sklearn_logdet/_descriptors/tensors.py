@@ -191,8 +191,8 @@ class RepairSPD(StackOutputMixin, StackEstimator):
         stack[changed] = vectors * lifted[:, None, :] @ vectors.conj().swapaxes(1, 2)
         if len(stack) >= 10 and changed.mean() > _MANY:
             warnings.warn(
-                f"{changed.sum()} of {len(stack)} matrices need repair. Check the mask, and the order "
-                "given to tensors_from_components.",
+                f"{changed.sum()} of {len(stack)} matrices need repair. Check the mask, and the "
+                "order given to tensors_from_components.",
                 stacklevel=3,
             )
         return stack, changed

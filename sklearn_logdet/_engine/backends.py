@@ -32,7 +32,7 @@ def lapack_seconds(n: int) -> float:
 
 
 def is_too_few(n: int, count: int) -> bool:
-    """Return whether LAPACK is faster all the same, because empty lanes cost as much as full ones."""
+    """Return whether LAPACK is faster after all: empty lanes cost as much as full ones."""
     return n > 96 and count <= min(n // 64, 4) and not PINNED
 
 

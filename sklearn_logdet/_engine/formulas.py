@@ -14,6 +14,7 @@ import numpy as np
 Values = Any  # A float64 array, or lanes inside a kernel.
 
 PLAIN, MEAN, JENSEN = 0, 1, 2  # Eq. (10), and its symmetrisations (41) and (42).
+MODES = {None: PLAIN, "mean": MEAN, "jensen": JENSEN}
 
 EPSILON = 2.0**-52
 TOLERANCE = 2e-10  # Errors are estimated, not bounded: stay five times inside the promised 1e-9.
@@ -72,7 +73,7 @@ def ab_term(x: Values, alpha: float, beta: float, series: Values) -> Values:
 
 
 def squared_chord(x: Values, s: float) -> Values:
-    """Return (2 sinh(s x / 2) / s)^2 of eq. (44) for s >= 0, through expm1 so that nothing cancels."""
+    """Return (2 sinh(s x / 2) / s)^2 of eq. (44) for s >= 0, in a form that cannot cancel."""
     u = expm1_over(s, np.abs(x))
     return u * (u / (1.0 + s * u))
 

@@ -128,7 +128,8 @@ class Operators(Samples):
 
     @property
     def layout(self) -> str:
-        return f"{self.kind} on {self.points[0].shape[1]} channels ({self.kernel}, {self.regularization} {self.rho!r})"
+        settings = f"{self.kernel}, {self.regularization} {self.rho!r}"
+        return f"{self.kind} on {self.points[0].shape[1]} channels ({settings})"
 
     def content(self, index: int) -> list[Array]:
         return [self.digests[index : index + 1]]

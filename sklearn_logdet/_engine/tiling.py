@@ -20,8 +20,13 @@ Tile = tuple[Span, Span | None]  # Rows and columns; without columns, the triang
 class Measure(Protocol):
     """A divergence in one direction or symmetrised, as the engine sees it."""
 
-    is_symmetric: bool
-    is_zero_on_equal: bool
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether one triangle gives the other."""
+
+    @property
+    def is_zero_on_equal(self) -> bool:
+        """Whether the diagonal is known."""
 
     def evaluate(self, pairs: Pairs, reverse: bool = False) -> Array:
         """Return one value for each pair."""

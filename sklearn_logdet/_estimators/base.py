@@ -40,8 +40,8 @@ class DescriptorEstimator(StackEstimator):
         samples = as_samples(self._prepare(WithDomains.strip(X), reset=False), "X", n_partners)
         if samples.layout != self._layout:
             raise ValueError(
-                f"X holds {samples.layout}, but {type(self).__name__} was fitted on {self._layout}. "
-                "Make both with the same channels and the same fitted descriptor."
+                f"X holds {samples.layout}, but {type(self).__name__} was fitted on "
+                f"{self._layout}. Make both with the same channels and the same fitted descriptor."
             )
         if not any_scale and self._scale_range and isinstance(samples, Matrices):
             _warn_if_far(samples.log_scales, *self._scale_range)
@@ -137,7 +137,8 @@ class PairwiseEstimator(DescriptorEstimator):
         if source.rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {source.rows.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input: one divergence from each training sample."
+                f"{self.n_features_in_} features as input: one divergence from each training "
+                "sample."
             )
         return source
 
@@ -150,8 +151,8 @@ class PairwiseEstimator(DescriptorEstimator):
         if divergences.size and divergences.max() == np.inf:
             raise ValueError(
                 f"{np.isinf(divergences).sum()} divergences are infinite under "
-                f"{self._measure.divergence!r}. With alpha and beta of opposite signs, it is finite "
-                "only between similar samples. Give them the same sign, or smaller sizes."
+                f"{self._measure.divergence!r}. With alpha and beta of opposite signs, it is "
+                "finite only between similar samples. Give them the same sign, or smaller sizes."
             )
         return divergences
 

@@ -97,7 +97,7 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centroid of each class of matrices X, of shape (n_samples, n, n)."""
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
     @atomic
@@ -258,7 +258,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
             check_weights(sample_weight, len(matrices)),
             check_random_state(self.random_state),
         )
-        count = np.count_nonzero(weights)
+        count = int(np.count_nonzero(weights))
         check_count(self.n_clusters, f"n_clusters, with n_samples={count},", most=count)
         check_count(self.max_iter, "max_iter")
         check_real(self.tol, "tol", least=0)
@@ -269,7 +269,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         if is_given and n_init > 1:
             raise ValueError(f"n_init={n_init} would be ignored, since init gives the centroids.")
 
-        # Rough centroids settle the labels as well as exact ones do, so only the best start is polished.
+        # Rough centroids settle the labels well enough, so only the best start is polished.
         known: dict[bytes, Array] = {}
         starts = (self._first_centres(matrices, weights, rng) for _ in range(n_init))
         runs = (
@@ -287,7 +287,8 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         self.n_iter_ = len(self.inertia_path_)
         if (found := len(np.unique(best.labels))) < self.n_clusters:
             warnings.warn(
-                f"Only {found} of {self.n_clusters} clusters are used: X has too few distinct matrices.",
+                f"Only {found} of {self.n_clusters} clusters are used: X has too few distinct "
+                "matrices.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -335,7 +336,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         tol: float,
         known: dict[bytes, Array],
     ) -> _Run:
-        """Alternate labels and centroids. Starts meet the same clusters, whose centroids are `known`."""
+        """Alternate labels and centroids. `known` holds the centroids of clusters met before."""
         objectives: list[float] = []
         previous = None
         while True:

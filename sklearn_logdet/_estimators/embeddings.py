@@ -172,21 +172,21 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
         own = X.matrices[members]
         if (own == own[0]).all():
             raise ValueError(
-                f"Domain {domain!r} has just one sample (X[{members.argmax()}]) or copies of it, which "
-                "would become the identity. Pass more of its trials together, or give some to "
-                "partial_fit first."
+                f"Domain {domain!r} has just one sample (X[{members.argmax()}]) or copies of it, "
+                "which would become the identity. Pass more of its trials together, or give some "
+                "to partial_fit first."
             )
         return self._centroid(X, members, np.ones(len(X)))
 
     @atomic
     def fit(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Self:
         """Find the centroid of each domain of matrices X; without domains, of all of X."""
-        vars(self).pop("domains_", None)
+        self.__dict__.pop("domains_", None)
         return self.partial_fit(X, domains=domains)
 
     @atomic
     def partial_fit(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Self:
-        """Learn more domains, or replace known ones, so that their trials can come one at a time."""
+        """Learn or replace some domains, so that their trials can come one at a time."""
         is_first = not hasattr(self, "domains_")
         matrices = as_matrices(
             self._read_training(X) if is_first else self._read_queries(X, any_scale=True)
@@ -207,8 +207,8 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
         matrices = as_matrices(self._read_queries(X, any_scale=has_domains))
         if not has_domains and None not in self.domains_:
             raise ValueError(
-                "Recenter was fitted with domains, so transform needs them too. Pass domains=, or wrap "
-                "X in WithDomains, which also reaches scorers and cross_val_predict."
+                "Recenter was fitted with domains, so transform needs them too. Pass domains=, or "
+                "wrap X in WithDomains, which also reaches scorers and cross_val_predict."
             )
         out = np.empty_like(matrices.matrices, np.result_type(matrices.matrices, self.centroids_))
         for domain, members in self._members(X, domains, len(matrices)).items():

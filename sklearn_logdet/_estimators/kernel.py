@@ -81,9 +81,10 @@ class KernelEstimator(PairwiseEstimator):
         # Each row sums to 1 plus what its neighbours contribute.
         if self.gamma != "scale" and gamma * median > 5 and np.median(kernel.sum(axis=1)) < 1.01:
             warnings.warn(
-                f"With gamma={gamma:g} the kernel is nearly the identity, since the median divergence "
-                f"is {median:.3g}. Try gamma={self._default_relative_gamma(source) / median:.2g}, "
-                "which is what gamma='scale' gives.",
+                f"With gamma={gamma:g} the kernel is nearly the identity, since the median "
+                f"divergence is {median:.3g}. Try "
+                f"gamma={self._default_relative_gamma(source) / median:.2g}, which is what "
+                "gamma='scale' gives.",
                 stacklevel=2,
             )
         if self.correction_ is None:

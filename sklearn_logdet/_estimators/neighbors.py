@@ -205,7 +205,7 @@ class LogDetNearestNeighbors(_Neighbors):
         mode: str = "connectivity",
         sort_results: bool = True,
     ) -> sparse.csr_matrix:
-        """Return `radius_neighbors` as a sparse graph of ones, or of distances if mode="distance"."""
+        """Return `radius_neighbors` as a sparse graph; see `kneighbors_graph`."""
         check_option(mode, "mode", ("connectivity", "distance"))
         return self._graph(*self._within(X, radius, sort_results), mode)
 
@@ -254,7 +254,7 @@ class _NeighborsPredictor(_Neighbors):
 
 
 def inverse_distances(distances: Array) -> Array:
-    """Return weights for sorted distances. Exact matches, if there are any, share all the weight."""
+    """Return weights for sorted distances. Any exact matches share all the weight."""
     exact = distances == 0
     return np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))
 

@@ -18,7 +18,7 @@ from .._geometry import graphs
 from .._nearest import nearest
 from .._pairwise import evenly_spaced, median_of_positive, row_blocks, to_kernel
 from .._tables import Precomputed, Source, divergences_between, unwrap
-from .._validation import check_count, check_option
+from .._validation import check_count, check_option, check_real
 from ..divergences import AlphaBeta, Divergence
 from ..divergences._base import Measure
 from .kernel import KernelEstimator
@@ -47,6 +47,9 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
     connectivity : sparse matrix of shape (n_samples, n_samples), default=None
         Use the kernel on these pairs alone, which gives contiguous regions. For a volume, pass
         ``sklearn.feature_extraction.image.grid_to_graph(*mask.shape, mask=mask)``.
+    regularization : float, default=1
+        Adds this share of the kernel's mean to all of it, so that a few outliers cannot become
+        clusters of their own. Not for the two sparse graphs.
     n_neighbors : int, default=10
         For the neighbour graph, and for the vote by which `predict` labels new samples.
     n_landmarks : int, default=256
@@ -85,6 +88,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         symmetrize: str | None = "mean",
         affinity: str = "auto",
         connectivity: Any = None,
+        regularization: float = 1.0,
         n_neighbors: int = 10,
         n_landmarks: int = 256,
         n_components: int | None = None,
@@ -103,6 +107,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         self.symmetrize = symmetrize
         self.affinity = affinity
         self.connectivity = connectivity
+        self.regularization = regularization
         self.n_neighbors = n_neighbors
         self.n_landmarks = n_landmarks
         self.n_components = n_components
@@ -129,6 +134,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
             )
         ignored = {
             "connectivity": self.connectivity is not None and chosen != "connectivity",
+            "regularization": self.regularization != 1 and chosen not in ("rbf", "landmarks"),
             "assign_labels": self.assign_labels != "kmeans" and chosen != "rbf",
             "gamma": chosen == "nearest_neighbors"
             and (self.gamma != "scale" or self.relative_gamma is not None),
@@ -162,7 +168,9 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
             model = SpectralClustering(
                 self.n_clusters, affinity="precomputed", random_state=rng, **options
             )
-            self.labels_ = model.fit_predict(self.affinity_matrix_)
+            self.labels_ = model.fit_predict(
+                self.affinity_matrix_ + self._background(self.affinity_matrix_)
+            )
         elif self.affinity_ == "landmarks":
             self.labels_ = self._assign(self._landmark_embedding(source, size, rng), rng)
         else:
@@ -175,6 +183,9 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         self._training = source
         return self
 
+    def _background(self, kernel: Array) -> float:
+        return check_real(self.regularization, "regularization", least=0) * kernel.mean()
+
     def _assign(self, embedding: Array, rng: Any) -> Array:
         model = KMeans(self.n_clusters, n_init=self.n_init, random_state=rng)
         return model.fit(embedding[rng.permutation(len(embedding))[:50_000]]).predict(embedding)
@@ -183,6 +194,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         count = max(check_count(self.n_landmarks, "n_landmarks"), 4 * size)
         landmarks = source[rng.permutation(len(source))[:count]]
         kernel, blocks = self._fit_kernel(landmarks), row_blocks(len(source), len(landmarks))
+        background = self._background(kernel)
         with parallel.progress(3 * len(blocks), "Landmarks" if self.verbose else None) as advance:
             kept: dict[int, Array] = {}  # What fits in 256 MB need not be found again.
 
@@ -193,13 +205,13 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
                         divergences = divergences_between(
                             source[block], landmarks, self._measure, self.n_jobs
                         )
-                        values = self._kernel_rows(self._finite(divergences))
+                        values = self._kernel_rows(self._finite(divergences)) + background
                     if block.stop * len(landmarks) <= 2**25:
                         kept[block.start] = values
                     advance()
                     yield values
 
-            return graphs.landmark_embedding(rows, kernel, size)
+            return graphs.landmark_embedding(rows, kernel + background, size)
 
     def _neighbor_graph(self, source: Source) -> Any:
         count, k = len(source), min(self.n_neighbors, len(source))
@@ -216,8 +228,8 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         pattern = sparse.csr_array(self.connectivity) != 0
         if pattern.shape != (len(source),) * 2:
             raise ValueError(
-                f"connectivity has shape {pattern.shape}, but there are {len(source)} samples. Build it "
-                "from the mask that volume_to_samples returned."
+                f"connectivity has shape {pattern.shape}, but there are {len(source)} samples. "
+                "Build it from the mask that volume_to_samples returned."
             )
         i, j = (ends.astype(np.intp) for ends in sparse.triu(pattern + pattern.T, 1).nonzero())
         if isinstance(source, Precomputed):
@@ -237,8 +249,9 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         components, n_large = graphs.main_components(self.affinity_matrix_, self.n_clusters)
         if n_large > self.n_clusters:
             warnings.warn(
-                f"The graph falls into {n_large} parts, more than n_clusters={self.n_clusters}. The largest "
-                "become the clusters, and the other samples join their nearest. Raise n_clusters or n_neighbors.",
+                f"The graph falls into {n_large} parts, more than n_clusters={self.n_clusters}. "
+                "The largest become the clusters, and the other samples join their nearest. Raise "
+                "n_clusters or n_neighbors.",
                 stacklevel=4,
             )
         main, rest = np.flatnonzero(components >= 0), np.flatnonzero(components < 0)
@@ -260,7 +273,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         )
 
     def predict(self, X: Any) -> Array:
-        """Label new descriptors by a distance-weighted vote of their nearest training descriptors."""
+        """Label new descriptors by a distance-weighted vote of the nearest training ones."""
         return self._vote(self._query_source(X), self._training, self.labels_)
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -25,7 +25,7 @@ def nystroem_map(kernel: Array) -> Array:
 def landmark_embedding(
     rows: Callable[[], Iterator[Array]], kernel: Array, n_components: int
 ) -> Array:
-    """Return the leading eigenvectors of the random walk on an affinity, by Nyström's approximation.
+    """Return the leading eigenvectors of the random walk on an affinity, by Nyström's method.
 
     `rows()` yields the samples' kernel values with the landmarks, in blocks.
     """
@@ -34,7 +34,7 @@ def landmark_embedding(
     for block in rows():
         totals, count = totals + block.sum(axis=0), count + len(block)
     to_degrees = to_features @ (to_features @ totals)
-    floor = 0.01 * (totals @ to_degrees) / count  # Keeps a few outliers from becoming a cluster.
+    floor = 1e-3 * (totals @ to_degrees) / count  # An approximate degree can be 0 or less.
 
     def normalized(power: float) -> Iterator[Array]:
         return (
@@ -49,7 +49,7 @@ def landmark_embedding(
 
 
 def main_components(graph: Any, most: int) -> tuple[Array, int]:
-    """Number the largest connected components, at most `most`, and mark the other nodes -1.
+    """Label the largest connected components, at most `most`, and mark the other nodes -1.
 
     Also returns how many components are more than specks.
     """

@@ -4,17 +4,17 @@ import functools
 
 import numpy as np
 from numpy.typing import ArrayLike
-from .._base import slices
 
+from .._base import slices
 from .._engine import backends, eigen, parallel
+from .._engine.broadcasting import broadcast_pairs
 from .._engine.lapack import adjoint
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
-from .._engine.broadcasting import broadcast_pairs
 
 
 def geodesic(P: ArrayLike, Q: ArrayLike, t: ArrayLike = 0.5) -> Array:
-    """Compute the point ``P^(1/2) (P^(-1/2) Q P^(-1/2))^t P^(1/2)`` between two matrices, eq. (105).
+    """Compute the point ``P^(1/2) (P^(-1/2) Q P^(-1/2))^t P^(1/2)``, eq. (105).
 
     Parameters
     ----------
@@ -52,13 +52,13 @@ def congruence(filters: Array, stack: Array) -> Array:
 
 
 def polar_rotation(reference: Matrices) -> Array:
-    """Return the rotation that turns one matrix's triangular whitener into its inverse square root."""
+    """Return the rotation from a matrix's triangular whitener to its inverse square root."""
     left, _, right = np.linalg.svd(reference.lower[0])
     return left @ right
 
 
 def inverse_root(matrix: Array) -> Array:
-    """Return the inverse square root; it whitens exactly even if the channels' units differ widely."""
+    """Return the inverse square root, in a form that whitens whatever the channels' units."""
     reference = Matrices(matrix[None])
     return polar_rotation(reference) @ reference.inverse[0]
 

@@ -26,9 +26,9 @@ class Objective:
         point = measure.point
         if point is None or point[0] * point[1] < 0:
             raise ValueError(
-                f"{measure.divergence!r} with symmetrize={measure.symmetrize!r} has no centroid. That "
-                "needs the AB divergence, plain or with symmetrize='mean', and alpha and beta that do "
-                "not have opposite signs."
+                f"{measure.divergence!r} with symmetrize={measure.symmetrize!r} has no centroid. "
+                "That needs the AB divergence, plain or with symmetrize='mean', and alpha and beta "
+                "that do not have opposite signs."
             )
         self.alpha, self.beta = point if sum(point) >= 0 else (-point[1], -point[0])
         self.both_ways = measure.symmetrize == "mean" and self.alpha != self.beta
@@ -164,7 +164,7 @@ def centroid(
     max_iter: int = 100,
     n_jobs: int | None = None,
 ) -> Array:
-    """Return the centroid of X[rows]; from the Cholesky factor `start`, the objective only falls."""
+    """Return the centroid of X[rows]; from the factor `start`, the objective only falls."""
     if not weights.all():
         rows, weights = rows[weights > 0], weights[weights > 0]
     if len(rows) == 1:
@@ -210,8 +210,8 @@ def _minimize(root: Array, problem: tuple[Any, ...], tol: float, max_iter: int) 
         here = there
     if here.steepness > tol * here.scale:
         warnings.warn(
-            f"The centroid did not converge: the residual is {here.steepness / here.scale:.1e}, above "
-            f"tol={tol:g}. Raise max_iter or tol, or shrink ill-conditioned matrices.",
+            f"The centroid did not converge: the residual is {here.steepness / here.scale:.1e}, "
+            f"above tol={tol:g}. Raise max_iter or tol, or shrink ill-conditioned matrices.",
             ConvergenceWarning,
             stacklevel=4,
         )

@@ -62,7 +62,9 @@ def default_grid(estimator: Any) -> list[dict[str, list[Any]]]:
 
 def _complexity(candidate: Params) -> tuple[float, ...]:
     own = {
-        k.split("__")[-1]: v for k, v in candidate.items() if isinstance(v, int | float | np.number)
+        k.split("__")[-1]: float(v)
+        for k, v in candidate.items()
+        if isinstance(v, int | float | np.number)
     }
     return (
         own.get("relative_gamma", own.get("gamma", 0)),

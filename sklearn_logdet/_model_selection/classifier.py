@@ -23,7 +23,7 @@ from .._validation import as_classes, as_labels, check_memory
 from ..divergences import Divergence
 
 Splits = list[tuple[Array, Array]]
-_EMPHASES = {"spatial": SpatialEmphasis, "entries": EntryEmphasis}
+_EMPHASES: dict[str, Any] = {"spatial": SpatialEmphasis, "entries": EntryEmphasis}
 _RELATIVE_GAMMA = 0.3
 
 
@@ -128,7 +128,7 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
 
     @atomic
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Fit on descriptors X of shape (n_samples, n, n); inner folds keep each of the `groups` whole."""
+        """Fit on descriptors X of shape (n_samples, n, n); inner folds keep `groups` whole."""
         samples = self._read_training(X, n_partners=None)
         labels = as_classes(y, len(samples))
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -174,7 +174,7 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
         return self
 
     def _fit_divergence_member(self, samples: Samples, targets: Array, splits: Splits) -> Array:
-        options = {
+        options: dict[str, Any] = {
             "alpha": self.alpha,
             "beta": self.beta,
             "divergence": self.divergence,

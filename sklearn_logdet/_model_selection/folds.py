@@ -110,8 +110,8 @@ def _share_of(model: Any, method: str, params: Params) -> Params:
 
 def _rows_of(params: Params, rows: Array, n_samples: int) -> Params:
     def is_per_sample(value: Any) -> bool:
-        is_sequence = isinstance(value, list | tuple) or getattr(value, "shape", ())
-        return bool(is_sequence) and len(value) == n_samples
+        is_sequence = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return is_sequence and len(value) == n_samples
 
     return {k: _safe_indexing(v, rows) if is_per_sample(v) else v for k, v in params.items()}
 

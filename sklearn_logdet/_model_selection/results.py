@@ -18,8 +18,8 @@ def report_failures(outcomes: Sequence[Outcome], error_score: Any) -> None:
         raise ValueError(f"All the {len(outcomes)} fits failed. The first one:\n{failed[0]}")
     if failed:
         warnings.warn(
-            f"{len(failed)} fits failed out of a total of {len(outcomes)}, and score {error_score}. "
-            f"error_score='raise' stops at the first one:\n{failed[0]}",
+            f"{len(failed)} fits failed out of a total of {len(outcomes)}, and score "
+            f"{error_score}. error_score='raise' stops at the first one:\n{failed[0]}",
             FitFailedWarning,
             stacklevel=4,
         )
@@ -29,7 +29,8 @@ def report_failures(outcomes: Sequence[Outcome], error_score: Any) -> None:
             unscored += [score for score in outcome["test"].values() if isinstance(score, str)]
     if unscored:
         warnings.warn(
-            f"Scoring failed {len(unscored)} times, and gives {error_score}. The first one:\n{unscored[0]}",
+            f"Scoring failed {len(unscored)} times, and gives {error_score}. The first "
+            f"one:\n{unscored[0]}",
             stacklevel=4,
         )
 

@@ -4,43 +4,43 @@ Equation numbers are those of Cichocki, Cruces and Amari (2015), unless marked a
 """
 
 from ._base import AlphaBeta, Divergence
-from ._spectral import BetaInfinity, Gamma, Hilbert, Shrunk, SpectralDivergence
-from ._trace import Trace
-from ._named import (
-    riemannian_distance,
-    s_divergence,
-    bhattacharyya_distance,
-    stein_loss,
-    itakura_saito_divergence,
-    alpha_divergence,
-    beta_divergence,
-    power_divergence,
-    jeffreys_divergence,
-    trace_divergence,
-    gamma_divergence,
-    hilbert_distance,
-    log_spectrum,
-    ab_parameter_gradient,
-    eigenvalue_bounds,
-    multiway_divergence,
-)
 from ._gaussian import (
+    gaussian_bhattacharyya,
+    gaussian_cauchy_schwarz,
     gaussian_divergence,
     gaussian_kullback_leibler,
-    gaussian_bhattacharyya,
     gaussian_renyi,
-    gaussian_cauchy_schwarz,
+)
+from ._minh import Minh, extended_logdet, extended_trace, minh_divergence, minh_rkhs_divergence
+from ._named import (
+    ab_parameter_gradient,
+    alpha_divergence,
+    beta_divergence,
+    bhattacharyya_distance,
+    eigenvalue_bounds,
+    gamma_divergence,
+    hilbert_distance,
+    itakura_saito_divergence,
+    jeffreys_divergence,
+    log_spectrum,
+    multiway_divergence,
+    power_divergence,
+    riemannian_distance,
+    s_divergence,
+    stein_loss,
+    trace_divergence,
 )
 from ._rkhs import (
-    rkhs_divergence,
-    rkhs_compressed_spectrum,
-    rkhs_lower_bound,
-    rkhs_conditional_covariances,
     rkhs_approximation,
-    rkhs_scaled_divergence,
+    rkhs_compressed_spectrum,
+    rkhs_conditional_covariances,
+    rkhs_divergence,
+    rkhs_lower_bound,
     rkhs_relative_divergence,
+    rkhs_scaled_divergence,
 )
-from ._minh import Minh, extended_trace, extended_logdet, minh_divergence, minh_rkhs_divergence
+from ._spectral import BetaInfinity, Gamma, Hilbert, Shrunk, SpectralDivergence
+from ._trace import Trace
 
 __all__ = [
     "AlphaBeta",

@@ -10,8 +10,6 @@ from .._engine import formulas
 from .._engine.samples import Array, Pairs, Samples
 from .._validation import check_option, check_real
 
-_MODES = {None: formulas.PLAIN, "mean": formulas.MEAN, "jensen": formulas.JENSEN}
-
 
 class Divergence(BaseEstimator):
     """Base class of the objects that ``divergence=`` accepts.
@@ -37,11 +35,11 @@ class Divergence(BaseEstimator):
     _symmetrizations: tuple[str | None, ...] = (None, "mean")
 
     @property
-    def is_symmetric(self) -> bool:  # noqa: D102
+    def is_symmetric(self) -> bool:
         return False
 
     @property
-    def is_zero_on_equal(self) -> bool:  # noqa: D102
+    def is_zero_on_equal(self) -> bool:
         return True
 
     def _check_parameters(self) -> None:
@@ -77,7 +75,7 @@ class AlphaBeta(Divergence):
         self.beta = beta
 
     @property
-    def is_symmetric(self) -> bool:  # noqa: D102
+    def is_symmetric(self) -> bool:
         return bool(self.alpha == self.beta)
 
     def _check_parameters(self) -> None:
@@ -141,7 +139,7 @@ class Measure:
 
     def evaluate(self, pairs: Pairs, reverse: bool = False) -> Array:
         """Return one value for each pair."""
-        return self.divergence._evaluate(pairs, _MODES[self.symmetrize], reverse)
+        return self.divergence._evaluate(pairs, formulas.MODES[self.symmetrize], reverse)
 
     def seconds_per_pair(self, X: Samples) -> float:
         """Estimate the time of one value."""

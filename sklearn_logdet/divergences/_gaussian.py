@@ -43,8 +43,8 @@ def gaussian_divergence(
     """Compute the Gamma divergence between N(mean_P, P) and N(mean_Q, Q), eq. (113).
 
     With ``s = alpha + beta`` and ``d = mean_P - mean_Q``, it is the AB divergence at
-    ``(beta / s, alpha / s)`` over ``2 s^2``, plus ``d^T (alpha Q + beta P)^-1 d / 2``. The estimators
-    use it on the output of `sklearn_logdet.GaussianDescriptor`.
+    ``(beta / s, alpha / s)`` over ``2 s^2``, plus ``d^T (alpha Q + beta P)^-1 d / 2``. The
+    estimators use it on the output of `sklearn_logdet.GaussianDescriptor`.
 
     Parameters
     ----------

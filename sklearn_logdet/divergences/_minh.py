@@ -40,25 +40,27 @@ class Minh(AlphaBeta):
 
 
 def extended_trace(A: ArrayLike, shift: float) -> Any:
-    """Compute ``tr(A) + shift``, the extended trace of ``A + shift * I``, for A of shape (..., n, n)."""
+    """Compute ``tr(A) + shift``, the extended trace of ``A + shift * I``."""
     return np.trace(as_symmetric(A, "A"), axis1=-2, axis2=-1).real + check_real(shift, "shift")
 
 
 def extended_logdet(A: ArrayLike, shift: float) -> Any:
-    """Compute ``log(shift) + logdet(I + A / shift)``, the log of Minh's extended Fredholm determinant (4).
+    """Compute ``log(shift) + logdet(I + A / shift)``.
 
-    A is symmetric, of shape (..., n, n), and ``A + shift * I`` positive definite.
+    This is the log of Minh's extended Fredholm determinant, his eq. (4). A is symmetric, of shape
+    (..., n, n), and ``A + shift * I`` positive definite.
     """
     relative = np.linalg.eigvalsh(as_symmetric(A, "A")) / check_real(shift, "shift", above=0)
     if relative.min() <= -1:
         raise ValueError(
-            f"A + shift * I is not positive definite: A has an eigenvalue of {relative.min() * shift:.3g}."
+            "A + shift * I is not positive definite: A has an eigenvalue of "
+            f"{relative.min() * shift:.3g}."
         )
     return np.log(shift) + np.log1p(relative).sum(axis=-1)
 
 
 def _with_shifts(P: np.ndarray, Q: np.ndarray, order: float, shift_A: float, shift_B: float) -> Any:
-    """Return Minh's eqs. (7) to (9) as one formula, given the shifted operators on a common range."""
+    """Return Minh's eqs. (7) to (9) as one formula, given the shifted operators."""
     point = Minh(order)
     point._check_parameters()
     alpha, beta = point._ab_point()
@@ -70,10 +72,11 @@ def _with_shifts(P: np.ndarray, Q: np.ndarray, order: float, shift_A: float, shi
 def minh_divergence(
     A: ArrayLike, B: ArrayLike, *, order: float = 0.0, shift_A: float, shift_B: float
 ) -> Any:
-    """Compute Minh's divergence between ``A + shift_A * I`` and ``B + shift_B * I``, his eqs. (7) to (9).
+    """Compute Minh's divergence between ``A + shift_A * I`` and ``B + shift_B * I``.
 
-    The space is infinite-dimensional, so with different shifts this is not the divergence between
-    the shifted matrices. Two shifts of 0 give the finite-dimensional eqs. (1) to (3).
+    These are his eqs. (7) to (9). The space is infinite-dimensional, so with different shifts this
+    is not the divergence between the shifted matrices. Two shifts of 0 give the finite-dimensional
+    eqs. (1) to (3).
 
     Parameters
     ----------

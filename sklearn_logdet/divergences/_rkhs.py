@@ -46,8 +46,8 @@ def spans_of(
         )
     if points[0].shape[1] != points[1].shape[1]:
         raise ValueError(
-            f"X has {points[0].shape[1]} channels and Y has {points[1].shape[1]}. If the points are in "
-            "rows, pass rowvar=False."
+            f"X has {points[0].shape[1]} channels and Y has {points[1].shape[1]}. If the points "
+            "are in rows, pass rowvar=False."
         )
     return Spans(parts[0][0], parts[1][0], parts[0][1].T @ function(*points) @ parts[1][1])
 
@@ -128,7 +128,8 @@ def rkhs_divergence(
 def rkhs_compressed_spectrum(X: ArrayLike, Y: ArrayLike, **options: Any) -> Array:
     """Compute the positive eigenvalues of ``Cx pinv(Cy)``, ascending: eq. (50) and Lemma 1.
 
-    The parameters are those of `rkhs_divergence`. Give a rank, since tiny eigenvalues of Cy dominate.
+    The parameters are those of `rkhs_divergence`. Give a rank, since tiny eigenvalues of Cy
+    dominate.
     """
     spans = spans_of(X, Y, **options)
     singular = np.linalg.svd(spans.cross / spans.y_values, compute_uv=False)[::-1]
@@ -168,8 +169,9 @@ def rkhs_conditional_covariances(
     x, y, cross = spans = spans_of(X, Y, **options)
     if rho and not (len(x) == len(y) and 0 < rho < min(x.min(), y.min())):
         raise ValueError(
-            f"Eq. (72) needs equal ranks and a rho between 0 and the least eigenvalue kept; the ranks are "
-            f"{len(x)} and {len(y)}, and that eigenvalue is {min(x.min(), y.min()):.3g}. Give a smaller rank."
+            "Eq. (72) needs equal ranks and a rho between 0 and the least eigenvalue kept; the "
+            f"ranks are {len(x)} and {len(y)}, and that eigenvalue is {min(x.min(), y.min()):.3g}. "
+            "Give a smaller rank."
         )
     return _conditional(spans, rho), _conditional(Spans(y, x, cross.T), rho)
 
@@ -215,8 +217,8 @@ def rkhs_scaled_divergence(
     check_option(symmetrize, "symmetrize", (None, "mean"))
     if min(alpha, beta) != 0 or not max(alpha, beta) > 0:
         raise ValueError(
-            f"One of alpha and beta must be 0 and the other positive; got {alpha} and {beta}. For two "
-            "positive ones use rkhs_relative_divergence."
+            f"One of alpha and beta must be 0 and the other positive; got {alpha} and {beta}. For "
+            "two positive ones use rkhs_relative_divergence."
         )
     order = max(alpha, beta)
     sums = [np.sum(values**order) / order**2 for values in _conditional_spectra(X, Y, options)]

@@ -57,11 +57,11 @@ class SpectralDivergence(Divergence):
 
 
 class BetaInfinity(SpectralDivergence):
-    """The limit of the Beta log-det divergence, eq. (27): the sum of the positive log-eigenvalues."""
+    """The limit of the Beta divergence, eq. (27): the sum of the positive log-eigenvalues."""
 
     _kinds = (*SpectralDivergence._kinds, "RKHS operators")
 
-    def of_spectrum(self, logs: Array) -> Array:  # noqa: D102
+    def of_spectrum(self, logs: Array) -> Array:
         return np.maximum(logs, 0).sum(axis=0)
 
 
@@ -74,10 +74,10 @@ class Hilbert(SpectralDivergence):
     is_scale_free = True
 
     @property
-    def is_symmetric(self) -> bool:  # noqa: D102
+    def is_symmetric(self) -> bool:
         return True
 
-    def of_spectrum(self, logs: Array) -> Array:  # noqa: D102
+    def of_spectrum(self, logs: Array) -> Array:
         return np.ptp(logs, axis=0)
 
 
@@ -104,11 +104,11 @@ class Gamma(SpectralDivergence):
         self.terms = terms
 
     @property
-    def is_symmetric(self) -> bool:  # noqa: D102
+    def is_symmetric(self) -> bool:
         return bool(self.gamma2 == -self.gamma1) if self.terms is None else self.terms.is_symmetric
 
     @property
-    def is_scale_free(self) -> bool:  # type: ignore[override]  # noqa: D102
+    def is_scale_free(self) -> bool:  # type: ignore[override]
         return self.terms is None
 
     def _check_parameters(self) -> None:
@@ -154,7 +154,7 @@ class Shrunk(SpectralDivergence):
         self.power = power
 
     @property
-    def is_zero_on_equal(self) -> bool:  # noqa: D102
+    def is_zero_on_equal(self) -> bool:
         return isinstance(self.base, Gamma) or self.power == math.inf or self.tau >= 1
 
     def _check_parameters(self) -> None:

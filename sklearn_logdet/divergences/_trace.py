@@ -27,7 +27,7 @@ class Trace(Divergence):
         self.beta = beta
 
     @property
-    def is_symmetric(self) -> bool:  # noqa: D102
+    def is_symmetric(self) -> bool:
         return bool(self.alpha == self.beta)
 
     def _check_parameters(self) -> None:

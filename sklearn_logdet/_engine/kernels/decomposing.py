@@ -81,7 +81,7 @@ _INDICES = reads(1, types.intp)
 def decompose(
     left: Any, rows: Any, right: Any, columns: Any, slots: Any, work: Any, values: Any, vectors: Any
 ) -> None:
-    """Decompose (B A) (B A)^T for left triangles A and right ones B, or A alone if there is no B."""
+    """Decompose (B A) (B A)^T for left triangles A and right ones B, or without B just A."""
     n, size = left.shape[1], triangle_size(left.shape[1])
     A = as_buffer(work)
     B, M, S, Z = A + size, A + 2 * size, A + 3 * size, A + 4 * size

@@ -111,14 +111,16 @@ def quad(_: Any, buffer: Any, k: Any) -> Any:
 @intrinsic
 def narrow_of(_: Any, x: Any) -> Any:
     """Put a number in every lane of a narrow value."""
-    return NARROW(x), lambda context, builder, _, values: widen(context, builder, *values, x, WIDTH)
+    return NARROW(x), lambda context, builder, _, values: widen(
+        context, builder, values[0], x, WIDTH
+    )
 
 
 @intrinsic
 def quad_of(_: Any, x: Any) -> Any:
     """Put a number in every lane of a quad."""
     return QUAD(x), lambda context, builder, _, values: widen(
-        context, builder, *values, x, QUAD_WIDTH
+        context, builder, values[0], x, QUAD_WIDTH
     )
 
 

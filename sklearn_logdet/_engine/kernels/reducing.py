@@ -7,11 +7,11 @@ from numba import types
 
 from ..formulas import (
     MEAN,
-    log1p_over,
-    squared_chord,
     ab_if_trusted,
     gamma_divergence,
+    log1p_over,
     shrunk_log,
+    squared_chord,
     symmetrized_term,
 )
 from . import elementary  # noqa: F401  (gives the formulas their meaning on lanes)

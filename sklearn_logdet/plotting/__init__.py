@@ -1,0 +1,13 @@
+"""Displays in scikit-learn's style. They need matplotlib only when they draw."""
+
+from ._pairwise import EmbeddingDisplay, PairwiseDisplay
+from ._plane import DivergencePlaneDisplay, SearchDisplay
+from ._tensors import TensorSliceDisplay
+
+__all__ = [
+    "DivergencePlaneDisplay",
+    "EmbeddingDisplay",
+    "PairwiseDisplay",
+    "SearchDisplay",
+    "TensorSliceDisplay",
+]
