@@ -3,6 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn import config_context
+from sklearn.metrics import check_scoring
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from benchmarks import tasks
 
@@ -17,6 +22,13 @@ POINTS = [
 needs_data = pytest.mark.skipif(
     not tasks.DATA.is_dir(), reason="the real recordings in ../shared/data are not here"
 )
+
+
+def default_scorer_routes_into_pipelines():
+    """Older scikit-learn gives a pipeline's own score no metadata, in any search."""
+    with config_context(enable_metadata_routing=True):
+        scorer = check_scoring(make_pipeline(SVC().set_score_request(sample_weight=True)))
+        return bool(get_routing_for_object(scorer).consumes("score", ["sample_weight"]))
 
 
 def spd(count, n, *, condition=10.0, seed=0, complex_=False):

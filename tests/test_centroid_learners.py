@@ -33,7 +33,7 @@ from sklearn_logdet import (
 )
 from sklearn_logdet.datasets import make_epochs, make_spd_classes
 
-from .helpers import power, spd
+from .helpers import default_scorer_routes_into_pipelines, power, spd
 
 X, y = make_spd_classes(120, n_channels=5, n_classes=3, separation=1, random_state=0)
 
@@ -176,6 +176,12 @@ def test_domains_travel_inside_x_and_by_routing():
         expected,
     )
     with config_context(enable_metadata_routing=True):
+        model.fit(EPOCHS[:90], LABELS[:90], domains=SUBJECTS[:90])
+        assert np.mean(
+            model.predict(EPOCHS[90:], domains=SUBJECTS[90:]) == LABELS[90:]
+        ) == pytest.approx(scores[-1])
+        if not default_scorer_routes_into_pipelines():
+            return
         metadata = {"groups": SUBJECTS, "domains": SUBJECTS}
         assert_allclose(cross_val_score(model, EPOCHS, LABELS, params=metadata, **FOLDS), scores)
         assert_allclose(

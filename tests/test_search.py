@@ -23,6 +23,8 @@ from sklearn_logdet._engine.matrices import Matrices
 from sklearn_logdet.datasets import make_epochs
 from sklearn_logdet.divergences import AlphaBeta
 
+from .helpers import default_scorer_routes_into_pipelines
+
 EPOCHS, y = make_epochs(60, n_channels=4, n_times=60, n_classes=3, separation=0.6, random_state=0)
 X = CovarianceDescriptor().fit_transform(EPOCHS)
 GROUPS, WEIGHTS = np.arange(60) // 12, np.random.default_rng(0).uniform(0.1, 3, 60)
@@ -139,7 +141,8 @@ def test_metadata_routing():
         for scoring in (None, weighted):
             options = {"fit_params": params, "cv": GroupKFold(3), "scoring": scoring}
             assert_same_search(model, GRID, **options)
-            assert_same_search(chain(CovarianceDescriptor(), model), NESTED, EPOCHS, **options)
+            if scoring or default_scorer_routes_into_pipelines():
+                assert_same_search(chain(CovarianceDescriptor(), model), NESTED, EPOCHS, **options)
 
 
 @pytest.mark.filterwarnings("ignore:One or more of the test scores")
