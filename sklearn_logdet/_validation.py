@@ -39,7 +39,7 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
     if array.dtype.kind not in "biufc":
         raise ValueError(
             f"{name} must hold numbers only, but has entries of type {array.dtype}. "
-            "Leave out text and missing values."
+            "Leave out text and missing values; of a nibabel image, pass get_fdata()."
         )
     return array
 
@@ -87,7 +87,8 @@ def as_square(X: Any, name: str) -> np.ndarray:
     if array.ndim < 2 or array.shape[-1] != array.shape[-2] or not array.size:
         raise ValueError(
             f"{name} must have shape (n, n) or (..., n, n), but has shape {array.shape}. "
-            "Signals become matrices through CovarianceDescriptor."
+            "Signals become matrices through CovarianceDescriptor, and six tensor components "
+            "through tensors_from_components."
         )
     return array
 

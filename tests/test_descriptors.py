@@ -12,6 +12,7 @@ from sklearn import config_context, covariance
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_logdet import (
     BlockDiagonal,
@@ -151,6 +152,7 @@ def test_blocks_remember_their_axes():
         pickle.loads(pickle.dumps(blocks)),
         [b + 1 for b in blocks],
         [b.T for b in blocks],
+        [b.swapaxes(0, 1) for b in blocks],
     ):
         assert_allclose(describe(changed), expected)
     assert_allclose(describe(blocks, rowvar=False), expected)
@@ -288,7 +290,27 @@ def test_stacks_survive_pandas_output():
         RepairSPD(1e-9),
         LogDetKernel(),
     )
-    model = make_pipeline(*steps, LogisticRegression(C=100))
+    model = make_pipeline(*steps, StandardScaler(), LogisticRegression())
     with config_context(transform_output="pandas"):
         assert model.fit(EPOCHS, y).score(EPOCHS, y) > 0.9
     assert model[:-1].set_output(transform="pandas").transform(EPOCHS).columns[0] == "logdetkernel0"
+
+
+def test_blocks_follow_column_operations():
+    table = pd.DataFrame(EPOCHS.mT.reshape(-1, 5), columns=list("abcde"))
+    blocks = group_rows(table, np.repeat(np.arange(40), 200)).blocks
+    assert_allclose(describe([b @ np.eye(5, 3) for b in blocks]), describe(EPOCHS[:, :3]))
+    with pytest.raises(ValueError, match="stand where"):
+        CovarianceDescriptor().fit(blocks).transform([b[:, ::-1] for b in blocks])
+
+
+@pytest.mark.parametrize("form", [lambda c: c.name, lambda c: c, lambda c: c.to_numpy()])
+def test_the_label_column_never_becomes_a_channel(form):
+    table = pd.DataFrame(EPOCHS.mT.reshape(-1, 5), columns=list("abcde"))
+    table = table.assign(id=np.repeat(np.arange(40), 200), label=np.repeat(y, 200))
+    labels, ids = form(table["label"]), form(table["id"])
+    assert group_rows(table, ids, labels).blocks[0].shape == (200, 5)
+    descriptor, expected = ERPCovariance(), ERPCovariance().fit_transform(EPOCHS, y)
+    assert_allclose(descriptor.fit_transform(table, labels, groups=ids), expected)
+    for later in (table, table.drop(columns="label")):
+        assert_allclose(descriptor.transform(later, groups=ids), expected)

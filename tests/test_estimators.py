@@ -192,3 +192,15 @@ def test_a_failed_refit_keeps_the_earlier_fit():
 def test_a_kernel_is_not_taken_for_divergences():
     with pytest.raises(ValueError, match="not a kernel"):
         LogDetSVC(divergence="precomputed").fit(ab_kernel(X), y)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_default_svr_does_not_depend_on_the_units_of_y(unit):
+    model = LogDetSVR().fit(X, unit * TARGET)
+    assert model.score(TEST, unit * np.linalg.slogdet(TEST)[1]) > 0.95
+    assert_allclose(model.predict(TEST), unit * LogDetSVR().fit(X, TARGET).predict(TEST), rtol=1e-3)
+
+
+def test_with_probabilities_the_largest_score_is_the_prediction():
+    model = LogDetSVC(probability=True).fit(X, np.arange(90) % 4)
+    assert_array_equal(model.decision_function(TEST).argmax(axis=1), model.predict(TEST))

@@ -142,8 +142,9 @@ def test_common_subspace_recovers_the_true_divergences(dtype):
 
 
 @pytest.mark.parametrize("n_times", [2, 4])
-def test_short_trials_give_definite_matrices(n_times):
-    assert np.isfinite(pairwise_divergences(describe(E[:, :, :n_times]))).all()
+@pytest.mark.parametrize("estimator", ["oas", "ledoit_wolf", "shrunk"])
+def test_short_trials_give_definite_matrices(n_times, estimator):
+    assert np.isfinite(pairwise_divergences(describe(E[:, :, :n_times], estimator=estimator))).all()
 
 
 @pytest.mark.parametrize("descriptor", [CovarianceDescriptor(), logdet.ERPCovariance()], ids=repr)
@@ -223,8 +224,19 @@ def test_labels_stay_with_shuffled_groups(convert):
     )
 
 
+def test_doubtful_tables_and_signals_get_a_warning():
+    with pytest.warns(UserWarning, match="'time' is taken for a feature"):
+        group_rows(long_table(), ["subject", "trial"], "label")
+    with pytest.warns(UserWarning, match="same group and the same sort_by"):
+        assert group_rows(
+            long_table(), "trial", features=NAMES, sort_by="time"
+        ).feature_names == tuple(NAMES)
+    with pytest.warns(UserWarning, match="looks like covariance matrices"):
+        describe(C)
+
+
 def test_faults_in_a_long_table_are_named():
-    table = long_table().reset_index(drop=True)
+    table = long_table().reset_index(drop=True).drop(columns="time")
     with pytest.raises(ValueError, match=r"Group 's\d' has two values of y"):
         group_rows(table, "subject", "label")
     for missing in (None, np.nan, pd.NA):
@@ -496,3 +508,31 @@ def test_recentring_restores_the_accuracy_on_a_new_day(model):
     first, second = (W @ day @ W for W, day in zip(whiteners, (C, G @ C @ G.T), strict=True))
     assert_array_equal(ours, clone(model).fit(first, y).predict(second))
     assert np.sum(ours != y) <= 2
+
+
+@each_classifier
+@pytest.mark.parametrize("mean", ["remove", "embed"])
+def test_a_channel_that_comes_alive_after_training_is_left_out(model, mean):
+    fitted = make_pipeline(CovarianceDescriptor(mean=mean), clone(model)).fit(
+        put(E, np.s_[:, 3], 0) * UNITS, y
+    )
+    with pytest.warns(UserWarning, match="channel 3 was flat in all training trials"):
+        assert fitted.score((E + 0.01) * UNITS, y) == 1
+
+
+def test_recentring_a_new_day_without_domains_is_pointed_out():
+    fitted = logdet.Recenter().fit(C[:30])
+    fitted.transform(C[30:])
+    with pytest.warns(UserWarning, match="Name the recordings"):
+        fitted.transform(G @ C @ G.T)
+
+
+@pytest.mark.parametrize(
+    "domains",
+    [np.array(["2020-01-01", "2020-01-02"], "M8[ns]")[y], pd.Series([("s1", k) for k in y])],
+)
+def test_domains_may_be_dates_or_pairs(domains):
+    assert_array_equal(
+        logdet.Recenter().fit_transform(C, domains=domains),
+        logdet.Recenter().fit_transform(C, domains=y),
+    )

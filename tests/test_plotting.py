@@ -95,3 +95,10 @@ def test_ellipses_follow_the_fibres():
         LogDetSVC().fit(tensors[labels > 0], inside), tensors
     )
     assert len(np.unique(display.ellipses_.get_facecolor(), axis=0)) == 4
+
+
+def test_a_slice_across_another_axis():
+    along_z = np.tile(np.diag([1.0, 1, 9]), (3, 3, 1, 1))
+    ellipses = TensorSliceDisplay.from_tensors(along_z, plane="xz").ellipses_
+    assert_allclose(np.abs(ellipses.get_angles()), 90)
+    assert (ellipses.get_widths() > 3 * ellipses.get_heights()).all()

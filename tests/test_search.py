@@ -13,8 +13,10 @@ from sklearn.svm import SVC
 from sklearn_logdet import (
     CovarianceDescriptor,
     LogDetKernel,
+    LogDetKMeans,
     LogDetKNeighborsClassifier,
     LogDetSearchCV,
+    LogDetSpectralClustering,
     LogDetSVC,
     LogDetSVR,
     pairwise_divergences,
@@ -201,3 +203,22 @@ def test_simplest_of_the_statistically_tied():
         for s in ("best", "simplest")
     ]
     assert chosen == [{"C": 100}, {"C": 10}]
+
+
+def test_splits_given_as_lists_or_masks():
+    assert_same_search(LogDetSVC(), GRID, cv=[(list(range(30)), list(range(30, 60)))])
+    assert_same_search(LogDetSVC(), GRID, cv=[(k != GROUPS, k == GROUPS) for k in range(3)])
+
+
+def test_mistakes_are_refused_before_the_search():
+    with pytest.raises(ValueError, match="no step for the fit parameter 'lats__sample_weight'"):
+        LogDetSearchCV(chain(CovarianceDescriptor(), LogDetSVC()), refit=False).fit(
+            EPOCHS, y, lats__sample_weight=WEIGHTS
+        )
+    with pytest.raises(ValueError, match="another scale"):
+        LogDetSearchCV(LogDetKMeans(3)).fit(X)
+
+
+def test_default_grid_of_a_neighbour_graph_has_no_gamma():
+    model = LogDetSpectralClustering(3, affinity="nearest_neighbors", random_state=0)
+    assert sorted(LogDetSearchCV(model, cv=2).fit(X, y).best_params_) == ["alpha", "beta"]

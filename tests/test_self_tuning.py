@@ -121,3 +121,13 @@ def test_default_rules():
         assert (model.gamma_ * model.median_divergence_, model.C_) == pytest.approx(
             (width, strength)
         )
+
+
+def test_groups_that_cannot_be_held_out():
+    easy, labels = make_spd_classes(40, separation=2, random_state=0)
+    for groups in (labels, 0 * labels):
+        with pytest.warns(UserWarning, match="wholly in one group"):
+            assert (
+                LogDetClassifierCV().fit(easy, labels, groups).predict_proba(easy).max(axis=1).min()
+                > 0.7
+            )

@@ -1,5 +1,6 @@
 """Covariance matrices of signals."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,6 +49,8 @@ class CovarianceDescriptor(SignalTransformer):
     ----------
     typical_variances_ : ndarray of shape (n_channels,) or None
         With shrinkage, stands in for the variance of a channel that is flat in a trial.
+    flat_channels_ : ndarray of shape (n_channels,) or None
+        Marks the channels that were flat in all training trials. They count as flat from then on.
     channel_names_ : tuple of str or None
         Names seen at fit, which later input must match.
     n_features_in_ : int
@@ -113,10 +116,11 @@ class CovarianceDescriptor(SignalTransformer):
 
     def _fit(self, signals: Signals, y: Any) -> None:
         shrinks = self._shrinkage_rule() is not None
-        self.typical_variances_ = self._typical_variances(signals) if shrinks else None
+        learnt: Any = self._typical_variances(signals) if shrinks else (None, None)
+        self.typical_variances_, self.flat_channels_ = learnt
 
-    def _typical_variances(self, signals: Signals) -> Array:
-        """Return each channel's geometric mean variance over trials in which it is not flat."""
+    def _typical_variances(self, signals: Signals) -> tuple[Array, Array]:
+        """Return each channel's geometric mean variance where not flat, and if it always is."""
         for chosen in (evenly_spaced(len(signals), 8), None):
             logs, counts = np.zeros((2, signals.n_channels))
             for _, centred, means in self._centred_batches(signals, chosen):
@@ -128,7 +132,8 @@ class CovarianceDescriptor(SignalTransformer):
                 break
         # A channel that is always flat gets a constant, so it adds nothing to any divergence.
         overall = logs.sum() / max(counts.sum(), 1)
-        return np.exp(np.divide(logs, counts, out=np.full_like(logs, overall), where=counts > 0))
+        logs = np.divide(logs, counts, out=np.full_like(logs, overall), where=counts > 0)
+        return np.exp(logs), counts == 0
 
     def _centred_batches(
         self, signals: Signals, chosen: Array | None = None
@@ -168,7 +173,10 @@ class CovarianceDescriptor(SignalTransformer):
             f"{count:,} covariances of {n:,} channels",
             f"If these are not your channels, set rowvar={not self.rowvar}.",
         )
-        typical = getattr(self, "typical_variances_", None)
+        typical, unseen = (
+            getattr(self, "typical_variances_", None),
+            getattr(self, "flat_channels_", None),
+        )
         means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
         for indices, centred, centres in self._centred_batches(signals):
             covariances = estimators.second_moments(centred)
@@ -180,8 +188,12 @@ class CovarianceDescriptor(SignalTransformer):
                 covariances = np.array([estimate.covariance_ for estimate in fitted])
                 centres = np.array([estimate.location_ for estimate in fitted])
             elif rule is not None:
-                if flat.any() and (self.target == "diagonal" or self.estimator == "tyler"):
-                    typical = self._typical_variances(signals) if typical is None else typical
+                fills_in = self.target == "diagonal" or self.estimator == "tyler"
+                if fills_in and unseen is not None and unseen.any():
+                    _warn_if_revived(signals, unseen & ~flat.all(axis=0))
+                    flat, centres = flat | unseen, centres * ~unseen
+                if fills_in and flat.any():
+                    typical = self._typical_variances(signals)[0] if typical is None else typical
                     centred = centred * ~flat[:, :, None]
                     covariances = estimators.second_moments(centred)
                     diagonals(covariances)[flat] = np.broadcast_to(typical, flat.shape)[flat]
@@ -216,3 +228,12 @@ class CovarianceDescriptor(SignalTransformer):
             scales = np.sqrt(np.where(variances > 0, variances, 1))
             covariances /= scales[:, :, None] * scales[:, None, :]
         return covariances
+
+
+def _warn_if_revived(signals: Signals, revived: Array) -> None:
+    if revived.any():
+        warnings.warn(
+            f"The {signals.name_channel(int(revived.argmax()))} was flat in all training trials, "
+            "so it is left out here too. Fit again to use it.",
+            stacklevel=2,
+        )

@@ -1,5 +1,6 @@
 """From a long table to one block of rows for each group."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.utils import Bunch
 from .._validation import as_labels, as_numbers
 
 Array = np.ndarray
+_CLOCK_NAMES = ("time", "times", "timestamp", "index", "unnamed: 0")
 
 
 class Block(np.ndarray):
@@ -21,9 +23,16 @@ class Block(np.ndarray):
         self.feature_names = getattr(source, "feature_names", None)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        if array.shape == self.shape:
-            return super().__array_wrap__(array, context)
-        return np.asarray(array)[()]  # A reduction has no rows and columns left.
+        if array.ndim != 2 or len(array) != len(self):
+            return np.asarray(array)[()]  # A reduction has no rows and columns left.
+        keeps_columns = array.shape == self.shape and not (context and context[0] is np.matmul)
+        return _as_block(np.asarray(array), self.feature_names if keeps_columns else None)
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if isinstance(key, tuple) and len(key) == 2 and np.ndim(part) == 2 and self.feature_names:
+            part.feature_names = tuple(np.array(self.feature_names)[key[1]].ravel().tolist())
+        return part
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _as_block, (np.asarray(self), self.feature_names)
@@ -31,6 +40,10 @@ class Block(np.ndarray):
     def transpose(self, *axes: Any) -> Any:
         """Return a plain array, since its features are no longer in columns."""
         return np.asarray(self).transpose(*axes)
+
+    def swapaxes(self, first: Any, second: Any) -> Any:  # type: ignore[override]
+        """See `transpose`."""
+        return np.asarray(self).swapaxes(first, second)
 
     T = property(transpose)  # type: ignore[assignment]
 
@@ -104,13 +117,18 @@ class _Columns:
         self.used: set[Any] = set()
 
     def one(self, column: Any, name: str) -> Array:
-        if isinstance(column, str):
+        if is_named := isinstance(column, str):
             self.used.add(column)
             column = _get_column(self.table, column).to_numpy()
-        own_name = getattr(column, "name", None)
-        if self.table is not None and own_name in self.table.columns:
-            self.used.add(own_name)  # groups=table["id"] means the same as groups="id".
-        return as_labels(column, name, self.n_rows)
+        values = as_labels(column, name, self.n_rows)
+        if not is_named and self.table is not None:  # The labels must not stay among the features.
+            for candidate in self.table.columns:
+                own = self.table.get_column(candidate)
+                if np.array_equal(own[:1].to_numpy(), values[:1]) and np.array_equal(
+                    own.to_numpy(), values
+                ):
+                    self.used.add(candidate)
+        return values
 
     def several(self, columns: Any, name: str) -> list[Array]:
         if (table := as_table(columns)) is not None:
@@ -162,8 +180,10 @@ def group_rows(
     -------
     grouped : Bunch
         ``blocks`` is an object array of blocks of shape (n_rows_of_group, n_features), which
-        every descriptor accepts and cross-validation can split. ``ids``, ``y`` and each
+        every descriptor accepts and cross-validation can split. What ``np.stack`` or SciPy make of
+        them are plain arrays, which need ``rowvar=False``. ``ids``, ``y`` and each
         keyword hold one value for each group; ids from several columns are tuples.
+        ``feature_names`` lists the columns used.
 
     Examples
     --------
@@ -172,7 +192,7 @@ def group_rows(
     >>> grouped.ids.tolist(), grouped.y.tolist(), grouped.blocks[0].tolist()
     (['b', 'a'], [0, 1], [[1, 2], [5, 6]])
     """
-    if taken := per_row.keys() & {"blocks", "ids"}:
+    if taken := per_row.keys() & {"blocks", "ids", "feature_names"}:
         raise ValueError(
             f"The name {taken.pop()!r} is taken in the result; choose another keyword."
         )
@@ -207,10 +227,18 @@ def group_rows(
     }
     if table is not None:
         unused = [column for column in table.columns if column not in columns.used]
+        clocks = [column for column in unused if str(column).lower() in _CLOCK_NAMES]
+        if clocks and features is None:
+            warnings.warn(
+                f"The column {clocks[0]!r} is taken for a feature. Name it in sort_by=, or list "
+                "the features in features=.",
+                stacklevel=2,
+            )
         values, names = table_values(table, unused if features is None else features, "X")
     rows = _as_block(values.take(order, axis=0), names)
     spans = map(slice, bounds[:-1].tolist(), bounds[1:].tolist())
-    return Bunch(blocks=np.fromiter(map(rows.__getitem__, spans), object), ids=ids, **reduced)
+    blocks = np.fromiter(map(super(Block, rows).__getitem__, spans), object)
+    return Bunch(blocks=blocks, ids=ids, feature_names=names, **reduced)
 
 
 def _order_rows(codes: Array, sort_by: Array | None) -> tuple[Array, Array]:
@@ -219,7 +247,16 @@ def _order_rows(codes: Array, sort_by: Array | None) -> tuple[Array, Array]:
     by_time = positions if sort_by is None else np.argsort(sort_by, kind="stable")
     # Building a CSR matrix is a stable counting sort.
     layout = sparse.csr_array((by_time, (codes[by_time], positions)))
-    return layout.data, layout.indptr
+    order = layout.data
+    if sort_by is not None:
+        later, earlier = order[1:], order[:-1]
+        if (ties := (codes[later] == codes[earlier]) & (sort_by[later] == sort_by[earlier])).any():
+            warnings.warn(
+                f"Rows {earlier[ties][0]} and {later[ties][0]} have the same group and the same "
+                "sort_by. If ids repeat between subjects, group by both columns.",
+                stacklevel=3,
+            )
+    return order, layout.indptr
 
 
 def _one_per_group(values: Array, name: str, codes: Array, firsts: Array, ids: Array) -> Array:

@@ -62,7 +62,7 @@ def shrinkage_intensity(
     count, n_channels, n_times = signals.shape
     if not isinstance(rule, str):
         return np.full(count, rule)
-    if rule == "oas":
+    if rule == "oas" or n_times == 2:  # Ledoit and Wolf see no error in two centred samples.
         return oas_intensity(covariances, n_times, target)
     scale = _standardizers(diagonals(covariances).real, target)
     norms = _squared_norms(covariances, scale)

@@ -1,10 +1,12 @@
 """Reading multichannel signals in the forms that people hold them."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Bunch
 
 from .._base import StackEstimator, StackOutputMixin, atomic, slices
 from .._validation import as_numbers, working_dtype
@@ -84,6 +86,15 @@ class Signals:
             return np.full(len(self), self.samples.shape[2])
         return np.array([sample.shape[1] for sample in self.samples])
 
+    def are_symmetric(self) -> bool:
+        """Return whether the first sample is a symmetric matrix, which a signal never is."""
+        first = self.samples[0]
+        if not first.shape[0] == first.shape[1] > 2:
+            return False
+        return bool(
+            np.allclose(first, first.conj().T, atol=0) and (first.diagonal().real > 0).all()
+        )
+
     def check_one_length(self, why: str) -> None:
         """Refuse samples of unequal length."""
         lengths = self.lengths
@@ -115,7 +126,10 @@ def _read_epochs(epochs: Any) -> tuple[Array, Names]:
     import mne
 
     if not isinstance(epochs, mne.BaseEpochs):
-        raise ValueError(f"X is an MNE {type(epochs).__name__}; cut it into mne.Epochs first.")
+        raise ValueError(
+            f"X is an MNE {type(epochs).__name__}. Pass mne.Epochs, or [X.get_data()] for one "
+            "sample."
+        )
     by_type = mne.channel_indices_by_type(epochs.info, picks="data")
     picks = sorted(k for kind, found in by_type.items() if kind != "ref_meg" for k in found)
     picks = [k for k in picks if epochs.ch_names[k] not in epochs.info["bads"]]
@@ -148,12 +162,8 @@ def _shape_error(found: str) -> ValueError:
     )
 
 
-def read_signals(X: Any, groups: Any, rowvar: bool) -> Signals:
-    """Read epochs, a ragged list, blocks, tables, MNE Epochs, or a long table with its groups."""
-    ids = None
-    if groups is not None:
-        grouped = group_rows(X, groups)
-        X, ids = grouped.blocks, grouped.ids
+def read_signals(X: Any, rowvar: bool, ids: Array | None = None) -> Signals:
+    """Read epochs, a ragged list, blocks, tables or MNE Epochs; `ids` names them in errors."""
     if _is_epochs(X):
         return Signals(*_read_epochs(X))
     if hasattr(X, "columns"):
@@ -195,7 +205,7 @@ def check_names(names: Names, expected: Names, what: str, when: str) -> None:
         found = f"{missing} are missing or marked bad, and {extra} are new"
     else:
         moved = [(c, e) for c, e in zip(names, expected, strict=True) if c != e]
-        found = f"{[c for c, _ in moved]} stand where {[e for _, e in moved]} stood"
+        found = f"{[c for c, _ in moved[:6]]} stand where {[e for _, e in moved[:6]]} stood"
     raise ValueError(
         f"The channels of {what} are not those {when}: {found}. Select and order them alike."
     )
@@ -208,14 +218,40 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
     # Routed `groups` are usually a splitter's subjects, so they come here only if asked for.
     __metadata_request__fit = __metadata_request__transform = {"groups": False}  # noqa: RUF012
 
+    @property
+    def _takes_signals(self) -> bool:
+        return True
+
     def _fit(self, signals: Signals, y: Any) -> None:
         raise NotImplementedError
 
     def _transform(self, signals: Signals) -> Any:
         raise NotImplementedError
 
-    def _read(self, X: Any, groups: Any, reset: bool) -> Signals:
-        signals = read_signals(self._prepare(WithDomains.strip(X), reset), groups, self.rowvar)
+    def _group(self, X: Any, y: Any, groups: Any, reset: bool) -> Bunch:
+        """Split a long table. Labels given for each row are reduced, and never become a channel."""
+        table, features = as_table(X), None
+        if table is not None and not reset and getattr(self, "_other_columns", None):
+            features = [column for column in table.columns if column not in self._other_columns]
+        is_per_row = isinstance(y, str) or (y is not None and len(y) == len(X))
+        grouped = group_rows(X, groups, y if is_per_row else None, features=features)
+        grouped.y = grouped.y if is_per_row else y
+        if reset and table is not None and (names := grouped.blocks[0].feature_names):
+            self._other_columns: set[str] = set(table.columns) - set(names)
+        return grouped
+
+    def _read(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Signals, Any]:
+        X, ids = self._prepare(WithDomains.strip(X), reset), None
+        if groups is not None:
+            grouped = self._group(X, y, groups, reset)
+            X, y, ids = grouped.blocks, grouped.y, grouped.ids
+        signals = read_signals(X, self.rowvar, ids)
+        if self._takes_signals and signals.are_symmetric():
+            warnings.warn(
+                "X looks like covariance matrices already, but is read as signals. Give matrices "
+                "straight to the estimator, with no descriptor.",
+                stacklevel=2,
+            )
         if reset:
             self.n_features_in_, self.channel_names_ = signals.n_channels, signals.names
         elif hasattr(self, "channel_names_"):
@@ -223,10 +259,10 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
             if signals.n_channels != self.n_features_in_:
                 raise ValueError(
                     f"X has {signals.n_channels} channels, but {type(self).__name__} was fitted on "
-                    f"{self.n_features_in_}. Check the channels, and that rowvar={self.rowvar} "
-                    "fits."
+                    f"{self.n_features_in_}. If X has its channels on the other axis, transpose "
+                    f"it, or check that rowvar={self.rowvar} fits."
                 )
-        return signals
+        return signals, y
 
     @atomic
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -238,7 +274,8 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
             Also a list of samples of unequal length, the blocks of `group_rows`, a list of
             tables, MNE Epochs, or with `groups` a long table.
         y : array-like of shape (n_samples,), default=None
-            Labels, for the transformers that use them.
+            Labels, for the transformers that use them. With `groups`, also one for each row, or the
+            name of their column.
         groups : array-like of shape (n_rows,) or column name, default=None
             The sample to which each row of a long table belongs.
 
@@ -246,17 +283,17 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
         -------
         self : object
         """
-        self._fit(self._read(X, groups, reset=True), y)
+        self._fit(*self._read(X, y, groups, reset=True))
         return self
 
     def transform(self, X: Any, groups: Any = None) -> Any:
         """Transform each sample, or each group in order of first appearance; see `fit`."""
         self._check_fitted()
-        return WithDomains.carry(X, self._transform(self._read(X, groups, reset=False)))
+        return WithDomains.carry(X, self._transform(self._read(X, None, groups, reset=False)[0]))
 
     @atomic
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
         """Fit and transform, reading the signals once; see `fit`."""
-        signals = self._read(X, groups, reset=True)
+        signals, y = self._read(X, y, groups, reset=True)
         self._fit(signals, y)
         return WithDomains.carry(X, self._transform(signals))

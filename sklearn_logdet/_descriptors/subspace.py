@@ -68,6 +68,10 @@ class CommonSubspace(SignalTransformer):
         self.acts_on = acts_on
         self.rowvar = rowvar
 
+    @property
+    def _takes_signals(self) -> bool:
+        return self.acts_on != "matrices"
+
     def _fit(self, signals: Signals, y: Any) -> None:
         check_option(self.acts_on, "acts_on", ("signals", "matrices"))
         if self.acts_on == "matrices":

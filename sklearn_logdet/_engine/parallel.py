@@ -31,23 +31,35 @@ def _blas() -> ThreadpoolController:
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """Resolve `n_jobs`; None means as many threads as BLAS may use."""
+    """Resolve `n_jobs`; None means as many threads as BLAS may use outside our own limit."""
     if n_jobs is None:
-        return min((library.num_threads for library in _blas().lib_controllers), default=1)
+        with _lock:
+            return _limiters[0][1] if _limiters else _blas_threads()
     with parallel_config(backend="threading"):
         return effective_n_jobs(n_jobs)
 
 
+def _blas_threads() -> int:
+    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS, which is process-wide: the first caller in sets it, the last out restores it."""
+def one_blas_thread(applies: bool = True) -> Iterator[None]:
+    """Limit BLAS, whose threads slow down runs of small products, badly so on a busy machine.
+
+    The limit is process-wide: the first caller in sets it, and the last one out restores it.
+    """
+    if not applies:
+        yield
+        return
     with _lock:
-        _limiters.append(None if _limiters else _blas().limit(limits=1))
+        allowed = 0 if _limiters else _blas_threads()
+        _limiters.append((_blas().limit(limits=1) if allowed > 1 else None, allowed))
     try:
         yield
     finally:
         with _lock:
-            if limiter := _limiters.pop():
+            if limiter := _limiters.pop()[0]:
                 limiter.restore_original_limits()
 
 

@@ -44,9 +44,9 @@ def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
         np.zeros(stack.shape),
         np.empty((count, 3)),
     )
-    factoring.factor_stack(
-        stack, np.arange(count), workspace(factoring.workspace_size(n)), *outputs
-    )
+    work, step = workspace(factoring.workspace_size(n)), WIDTH * (1 + 2**19 // n**2)
+    for start in range(0, count, step):  # In steps, for Ctrl-C.
+        factoring.factor_stack(stack, np.arange(start, min(start + step, count)), work, *outputs)
     return outputs
 
 

@@ -1,5 +1,6 @@
 """Transformers that stand on centroids: tangent vectors, recentring and projection."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._geometry import maps, projection
 from .._geometry.means import Objective, centroid
-from .._pairwise import as_matrices
+from .._pairwise import as_matrices, divergence_matrix
 from .._validation import as_classes, as_labels, check_count, check_weights
 from ..divergences._base import AlphaBeta, Measure
 from .base import DescriptorEstimator
@@ -119,6 +120,10 @@ class TangentSpace(TransformerMixin, _CentroidTransformer):
         return np.array(names, dtype=object)
 
 
+def _from_centroid(X: Matrices, matrix: Array) -> Array:
+    return divergence_matrix(X, Matrices(matrix[None]), Measure(AlphaBeta(), None), n_jobs=1)
+
+
 class Recenter(StackOutputMixin, _CentroidTransformer):
     """Whiten each domain (subject, day or run) by its own centroid, without labels.
 
@@ -166,7 +171,10 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
         if domains is None:
             return {None: np.ones(n_samples, dtype=bool)}
         labels = as_labels(domains, "domains", n_samples)
-        return {domain: labels == domain for domain in dict.fromkeys(labels.tolist())}
+        items = (labels.astype("datetime64[us]") if labels.dtype.kind == "M" else labels).tolist()
+        numbers = {domain: k for k, domain in enumerate(dict.fromkeys(items))}
+        codes = np.array([numbers[item] for item in items])
+        return {domain: codes == k for domain, k in numbers.items()}
 
     def _estimate(self, X: Matrices, domain: Any, members: Array) -> Array:
         own = X.matrices[members]
@@ -194,6 +202,8 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
         centroids = {} if is_first else dict(zip(self.domains_, self.centroids_, strict=True))
         for domain, members in self._members(X, domains, len(matrices)).items():
             centroids[domain] = self._estimate(matrices, domain, members)
+            if domain is None:
+                self._reach = _from_centroid(matrices, centroids[None]).max()
         self.domains_: list[Any] = list(centroids)
         self.centroids_: Array = np.array(list(centroids.values()))
         self._whiteners = {
@@ -204,12 +214,20 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
     def transform(self, X: Any, domains: ArrayLike | None = None) -> Array:
         """Return ``M^(-1/2) X M^(-1/2)``, with M the centroid of each matrix's domain."""
         has_domains = domains is not None or isinstance(X, WithDomains)
-        matrices = as_matrices(self._read_queries(X, any_scale=has_domains))
+        matrices = as_matrices(self._read_queries(X, any_scale=True))
         if not has_domains and None not in self.domains_:
             raise ValueError(
                 "Recenter was fitted with domains, so transform needs them too. Pass domains=, or "
                 "wrap X in WithDomains, which also reaches scorers and cross_val_predict."
             )
+        if not has_domains:
+            found = _from_centroid(matrices, self.centroids_[self.domains_.index(None)])
+            if np.median(found) > 2 * self._reach:
+                warnings.warn(
+                    "X lies far from the training centroid, but without domains Recenter takes it "
+                    "for the same recording. Name the recordings with domains= or WithDomains.",
+                    stacklevel=2,
+                )
         out = np.empty_like(matrices.matrices, np.result_type(matrices.matrices, self.centroids_))
         for domain, members in self._members(X, domains, len(matrices)).items():
             whitener = self._whiteners.get(domain)

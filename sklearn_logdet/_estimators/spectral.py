@@ -229,7 +229,8 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         if pattern.shape != (len(source),) * 2:
             raise ValueError(
                 f"connectivity has shape {pattern.shape}, but there are {len(source)} samples. "
-                "Build it from the mask that volume_to_samples returned."
+                "Build it from the mask that volume_to_samples returned. "
+                "Cross-validation cannot split it."
             )
         i, j = (ends.astype(np.intp) for ends in sparse.triu(pattern + pattern.T, 1).nonzero())
         if isinstance(source, Precomputed):

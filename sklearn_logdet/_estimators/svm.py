@@ -235,7 +235,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
 
     def _calibrate(self, kernel: Array, y: Array, weights: Array) -> float:
         codes = np.searchsorted(self.classes_, y)
-        n_folds = min(5, np.bincount(codes).min())
+        n_folds = min(5, int(np.bincount(codes).min()))
 
         def worst_margins(machine: SVC, rows: Array) -> Array:
             margins = rows @ _duel_coefficients(machine) + machine.intercept_
@@ -276,7 +276,17 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         ]
 
     def decision_function(self, X: Any) -> Array:
-        """Return the margins, in the shape that scikit-learn's SVC gives them."""
+        """Return the margins, in the shape that scikit-learn's SVC gives them.
+
+        With `probability` and several classes, "ovr" gives each class's worst margin.
+        """
+        self._check_fitted()
+        if (
+            self._sharpness is not None
+            and len(self.classes_) > 2
+            and self.decision_function_shape == "ovr"
+        ):
+            return self._apply(X, lambda kernel: self._duels(kernel).min(axis=2))
         return self._by_machine(X, "decision_function")
 
     @available_if(lambda self: self.probability)
@@ -301,8 +311,10 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
     ----------
     alpha, beta, gamma, relative_gamma, C, correction, divergence, symmetrize
         See `LogDetSVC`.
-    epsilon : float, default=0.1
-        Errors up to this size, in the units of y, cost nothing.
+    epsilon : float, default=None
+        Errors up to this size, in the units of y, cost nothing. None is 0.1. With ``C="auto"``, y is
+        divided by its standard deviation first, so that its units do not matter, and None is 0.1 of
+        that.
     shrinking, tol, cache_size, max_iter, n_jobs, verbose
         See `LogDetSVC`.
 
@@ -313,7 +325,7 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
     support_ : ndarray of shape (n_support,)
         Indices of the support descriptors.
     svm_ : sklearn.svm.SVR
-        The machine, whose ``dual_coef_`` and ``intercept_`` are repeated here.
+        The machine. ``dual_coef_`` and ``intercept_`` are repeated here, in the units of y.
     """
 
     def __init__(
@@ -327,7 +339,7 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         correction: str | None = "auto",
         divergence: str | Divergence = "ab",
         symmetrize: str | None = "mean",
-        epsilon: float = 0.1,
+        epsilon: float | None = None,
         shrinking: bool = True,
         tol: float = 1e-3,
         cache_size: float = 200,
@@ -355,16 +367,22 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on descriptors X of shape (n_samples, n, n), their targets and optional weights."""
         source = self._fit_source(X)
+        targets = column_or_1d(as_targets(y, len(source)), warn=True)
+        used = targets[check_weights(sample_weight, len(source)) > 0]
+        unit = float(used.std()) if self.C == "auto" and np.ptp(used) else 1.0
         machine = SVR(
             kernel="precomputed",
-            epsilon=self.epsilon,
+            epsilon=0.1
+            if self.epsilon is None
+            else check_real(self.epsilon, "epsilon", least=0) / unit,
             shrinking=self.shrinking,
             tol=self.tol,
             cache_size=self.cache_size,
             max_iter=self.max_iter,
         )
-        targets = column_or_1d(as_targets(y, len(source)), warn=True)
-        self._fit_machine(machine, source, targets, sample_weight)
+        self._fit_machine(machine, source, targets / unit, sample_weight)
+        self.C_, self._coefficients = unit * self.C_, unit * self._coefficients
+        self.dual_coef_, self.intercept_ = unit * self.dual_coef_, unit * self.intercept_
         return self
 
     def predict(self, X: Any) -> Array:

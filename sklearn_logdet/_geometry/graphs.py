@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from .._engine.parallel import one_blas_thread
+
 Array = np.ndarray
 
 
@@ -61,6 +63,7 @@ def main_components(graph: Any, most: int) -> tuple[Array, int]:
     return numbers[labels], n_large
 
 
+@one_blas_thread()
 def graph_embedding(graph: Any, components: Array, n_components: int, rng: Any) -> Array:
     """Return the leading eigenvectors of the random walk on a sparse affinity.
 

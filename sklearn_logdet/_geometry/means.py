@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from .._base import slices
-from .._engine import backends, eigen, formulas
+from .._engine import backends, eigen, formulas, parallel
 from .._engine.lapack import adjoint, cholesky, cholesky_of_product, invert
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
@@ -171,11 +171,12 @@ def centroid(
         return X.matrices[rows[0]].copy()
     weights = weights / weights.sum()
     root = start
-    if root is None or objective.has_closed_form:
-        root = _power_mean_guess(X, rows, weights, objective.order)
-    if not objective.has_closed_form:
-        backends.DECOMPOSING.expect(X.size, 5 * len(rows))
-        root = _minimize(root, (X, rows, weights, objective, n_jobs), tol, max_iter)
+    with parallel.one_blas_thread(len(rows) * X.size**3 > 2**16):
+        if root is None or objective.has_closed_form:
+            root = _power_mean_guess(X, rows, weights, objective.order)
+        if not objective.has_closed_form:
+            backends.DECOMPOSING.expect(X.size, 5 * len(rows))
+            root = _minimize(root, (X, rows, weights, objective, n_jobs), tol, max_iter)
     matrix = root @ adjoint(root)
     return 0.5 * (matrix + adjoint(matrix))
 

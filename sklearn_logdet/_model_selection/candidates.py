@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from .._descriptors.gaussian import GaussianDescriptor
 from .._estimators.base import DescriptorEstimator
+from .._estimators.centroids import LogDetKMeans
 from .folds import Params
 
 # Symmetrised, (a, b), (b, a), (-a, -b) and (-b, -a) coincide, so a >= b >= 0 covers them all.
@@ -37,15 +38,22 @@ def _tunable_step(estimator: Any, prefix: str = "") -> tuple[Any, str] | None:
     return (estimator, prefix) if is_ours else None
 
 
-def default_grid(estimator: Any) -> list[dict[str, list[Any]]]:
+def default_grid(estimator: Any, scoring: Any) -> list[dict[str, list[Any]]]:
     """Return a grid over the last step of `estimator` that has an alpha and a beta."""
     if (found := _tunable_step(estimator)) is None:
         raise ValueError(
             f"{estimator!r} has no step with alpha and beta to tune; give a param_grid."
         )
-    step, prefix = found
+    (step, prefix), last = found, estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if isinstance(step, LogDetKMeans) and scoring is None and step is last:
+        raise ValueError(
+            "The inertia of LogDetKMeans is on another scale for each (alpha, beta), so it cannot "
+            "choose among them. Give a scoring, such as 'adjusted_rand_score' with labels."
+        )
     settings = step.get_params(deep=False)
     shared = {name: values for name, values in _OTHER_PARAMETERS.items() if name in settings}
+    if settings.get("affinity") == "nearest_neighbors":
+        del shared["relative_gamma"]
     if "relative_gamma" in shared and settings["gamma"] != "scale":
         shared["gamma"] = ["scale"]
     grids = [shared]

@@ -1,5 +1,6 @@
 """The classifier that tunes itself."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from .._base import atomic
 from .._engine.matrices import Matrices
+from .._engine.parallel import one_blas_thread
 from .._engine.samples import Array, Samples
 from .._estimators.base import DescriptorEstimator
 from .._estimators.calibration import fit_sharpness
@@ -114,10 +116,19 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
 
     def _splits(self, codes: Array, groups: ArrayLike | None) -> Splits:
         ids = None if groups is None else as_labels(groups, "groups", len(codes))
-        if ids is not None and (self.cv is None or isinstance(self.cv, int)):
-            return list(
-                GroupKFold(self.cv or max(2, min(5, len(np.unique(ids))))).split(codes, codes, ids)
+        if (
+            ids is not None
+            and self.cv is None
+            and any(len(set(ids[codes == c])) < 2 for c in set(codes))
+        ):
+            warnings.warn(
+                "A class lies wholly in one group, so the inner folds have to split groups. The "
+                "probabilities may be too confident on new groups.",
+                stacklevel=4,
             )
+            ids = None
+        if ids is not None and (self.cv is None or isinstance(self.cv, int)):
+            return list(GroupKFold(self.cv or min(5, len(set(ids)))).split(codes, codes, ids))
         if self.cv is not None:
             return list(check_cv(self.cv, codes, classifier=True).split(codes, codes, ids))
         # Unlike StratifiedKFold, this takes classes of any size.
@@ -129,15 +140,15 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
     @atomic
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit on descriptors X of shape (n_samples, n, n); inner folds keep `groups` whole."""
+        if self.divergence == "precomputed":
+            raise ValueError(
+                "LogDetClassifierCV needs the descriptors, not precomputed divergences."
+            )
         samples = self._read_training(X, n_partners=None)
         labels = as_classes(y, len(samples))
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has 1 class, but a classifier needs two.")
-        if self.divergence == "precomputed":
-            raise ValueError(
-                "LogDetClassifierCV needs the descriptors, not precomputed divergences."
-            )
         check_memory(
             48 * len(codes) ** 2,
             f"LogDetClassifierCV on {len(codes):,} samples",
@@ -149,15 +160,16 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
         targets, splits = np.eye(len(self.classes_))[codes], self._splits(codes, groups)
 
         self._members: dict[str, tuple[Any, Ridge]] = {}
-        held_out = [self._fit_divergence_member(samples, targets, splits)]
         self.tangent_space_ = None
-        if isinstance(samples, Matrices):
-            self.tangent_space_ = TangentSpace(n_jobs=self.n_jobs)
-            vectors = self.tangent_space_.fit_transform(samples)
-            self.tangent_space_._scale_range = None  # This estimator gives the warning itself.
-            held_out += [
-                self._fit_emphasis_member(name, vectors, targets, splits) for name in _EMPHASES
-            ]
+        with one_blas_thread(len(codes) < 1000):
+            held_out = [self._fit_divergence_member(samples, targets, splits)]
+            if isinstance(samples, Matrices):
+                self.tangent_space_ = TangentSpace(n_jobs=self.n_jobs)
+                vectors = self.tangent_space_.fit_transform(samples)
+                self.tangent_space_._scale_range = None  # This estimator gives the warning itself.
+                held_out += [
+                    self._fit_emphasis_member(name, vectors, targets, splits) for name in _EMPHASES
+                ]
 
         scores, tested = np.array(held_out), np.concatenate([test for _, test in splits])
         errors = np.mean((scores - targets[tested]) ** 2, axis=(1, 2))

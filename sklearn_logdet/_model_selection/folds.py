@@ -81,8 +81,15 @@ def _compares(step: Any) -> bool:
     )
 
 
-def _cut(model: Any) -> tuple[Pipeline | None, Any]:
-    if type(model) is not Pipeline or model.transform_input or get_tags(model).input_tags.pairwise:
+def _cut(model: Any, fit_params: Params) -> tuple[Pipeline | None, Any]:
+    if type(model) is not Pipeline:
+        return None, model
+    if not get_config()["enable_metadata_routing"]:
+        for name in fit_params.keys() - _share_of(model, "fit", fit_params).keys():
+            raise ValueError(
+                f"The pipeline has no step for the fit parameter {name!r}. Write it as step__name."
+            )
+    if fit_params.keys() & (model.transform_input or ()) or get_tags(model).input_tags.pairwise:
         return None, model
     steps = [step for _, step in model.steps]
     at = next(
@@ -302,7 +309,9 @@ def evaluate(
     fronts: dict[Any, Pipeline | None] = {}
     families: dict[Any, dict[int, Any]] = defaultdict(dict)
     for index, candidate in enumerate(candidates):
-        front, back = _cut(clone(estimator).set_params(**clone(candidate, safe=False)))
+        front, back = _cut(
+            clone(estimator).set_params(**clone(candidate, safe=False)), task.fit_params
+        )
         key = _front_key(front, candidate), _compares(_head(back))
         fronts[key], families[key][index] = front, back
 

@@ -99,7 +99,11 @@ class LogDetSearchCV(GridSearchCV):
         self.select = select
 
     def _candidates(self) -> list[Params]:
-        grid = default_grid(self.estimator) if self.param_grid is None else self.param_grid
+        grid = (
+            default_grid(self.estimator, self.scoring)
+            if self.param_grid is None
+            else self.param_grid
+        )
         if self.n_iter is None:
             return list(ParameterGrid(grid))
         return list(
@@ -157,12 +161,14 @@ class LogDetSearchCV(GridSearchCV):
         self._refit_metric(several)
 
         X, y = indexable(X, y)
+        positions = np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
         fit_params, split_params, score_params = self._route(params)
         splits = list(
             check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(
                 X, y, **split_params
             )
         )
+        splits = [(positions[train], positions[test]) for train, test in splits]
         candidates = self._candidates()
         if not (splits and candidates):
             raise ValueError(

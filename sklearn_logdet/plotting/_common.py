@@ -19,7 +19,7 @@ def pyplot() -> Any:
 
 def axes_or_new(ax: Any, size: tuple[float, float]) -> Any:
     """Return `ax`, or the axes of a new figure."""
-    return pyplot().subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+    return pyplot().subplots(figsize=size, layout="compressed")[1] if ax is None else ax
 
 
 def class_colors(count: int) -> np.ndarray:

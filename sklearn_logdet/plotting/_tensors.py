@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._descriptors.tensors import samples_to_volume, volume_to_samples
 from .._engine.samples import Array
-from .._validation import as_symmetric
+from .._validation import as_symmetric, check_option
 from ._common import add_legend, axes_or_new, class_colors
 
 _BRIGHTNESS = 0.8  # Pure green is hard to see on white.
@@ -26,6 +26,8 @@ class TensorSliceDisplay:
         A slice, such as ``volume[:, :, k]``. Background is all zero or NaN.
     labels : array-like of shape (X, Y), default=None
         A label for each voxel.
+    plane : {"xy", "xz", "yz"}, default="xy"
+        How the slice was cut: ``volume[:, :, k]``, ``volume[:, k]`` or ``volume[k]``.
 
     Attributes
     ----------
@@ -33,8 +35,11 @@ class TensorSliceDisplay:
         The matplotlib objects, after `plot`.
     """
 
-    def __init__(self, tensors: ArrayLike, labels: ArrayLike | None = None) -> None:
-        self.tensors, self.labels = np.asarray(tensors), labels
+    def __init__(
+        self, tensors: ArrayLike, labels: ArrayLike | None = None, *, plane: str = "xy"
+    ) -> None:
+        check_option(plane, "plane", ("xy", "xz", "yz"))
+        self.tensors, self.labels, self.plane = np.asarray(tensors), labels, plane
         if self.tensors.ndim != 4 or self.tensors.shape[2:] != (3, 3):
             raise ValueError(
                 f"tensors must be one slice, of shape (X, Y, 3, 3), not {self.tensors.shape}."
@@ -46,20 +51,29 @@ class TensorSliceDisplay:
 
     @classmethod
     def from_tensors(
-        cls, tensors: ArrayLike, labels: ArrayLike | None = None, *, ax: Any = None
+        cls,
+        tensors: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        plane: str = "xy",
+        ax: Any = None,
     ) -> Self:
         """Draw a slice, with its labels if there are any."""
-        return cls(tensors, labels).plot(ax)
+        return cls(tensors, labels, plane=plane).plot(ax)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, tensors: ArrayLike, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, tensors: ArrayLike, *, plane: str = "xy", ax: Any = None
+    ) -> Self:
         """Draw a slice with the labels that a fitted estimator predicts."""
         samples, mask = volume_to_samples(tensors)
-        return cls(tensors, samples_to_volume(estimator.predict(samples), mask)).plot(ax)
+        return cls(tensors, samples_to_volume(estimator.predict(samples), mask), plane=plane).plot(
+            ax
+        )
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""
-        self.ax_ = ax = axes_or_new(ax, (7, 7))
+        self.ax_ = ax = axes_or_new(ax, (8, 6.5))
         from matplotlib.collections import EllipseCollection
         from matplotlib.patches import Patch
 
@@ -68,7 +82,7 @@ class TensorSliceDisplay:
         values, vectors = np.linalg.eigh(samples)
         if self.labels is None:
             names, palette = (
-                ["First axis", "Second axis", "Through the slice"],
+                ["Along x", "Along y", "Along z"],
                 _BRIGHTNESS * np.eye(3),
             )
             colors = _direction_colors(values, vectors)
@@ -76,7 +90,8 @@ class TensorSliceDisplay:
             names, codes = np.unique(np.asarray(self.labels)[mask], return_inverse=True)  # type: ignore[assignment]
             palette = class_colors(len(names))
             colors = palette[codes]
-        shadows, axes = np.linalg.eigh(samples[:, :2, :2])
+        shown = ["xyz".index(axis) for axis in self.plane]
+        shadows, axes = np.linalg.eigh(samples[:, shown][:, :, shown])
         sizes = np.maximum(shadows / np.abs(values).max(axis=1, keepdims=True), 0.3)
         angles = np.degrees(np.arctan2(axes[:, 1, 1], axes[:, 0, 1]))
         self.ellipses_ = EllipseCollection(
@@ -94,8 +109,8 @@ class TensorSliceDisplay:
             xlim=(low[0], high[0]),
             ylim=(low[1], high[1]),
             aspect="equal",
-            xlabel="First axis",
-            ylabel="Second axis",
+            xlabel=self.plane[0],
+            ylabel=self.plane[1],
         )
         add_legend(ax, [Patch(color=color) for color in palette], list(names))
         self.figure_ = ax.figure
