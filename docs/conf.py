@@ -7,6 +7,7 @@ author = copyright = "The sklearn_logdet developers"
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autosummary", "sphinx_gallery.gen_gallery"]
 exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
+autodoc_typehints = "none"
 default_role = "py:obj"
 myst_heading_anchors = 2
 numpydoc_show_class_members = False
@@ -22,3 +23,11 @@ html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
 html_theme_options = {"navigation_with_keys": False}
+
+
+def setup(app):
+    # Inherited docstrings link to scikit-learn's manual, which a build without a network lacks.
+    def as_plain_text(app, env, node, text):
+        return text if node.get("refdomain") == "std" else None
+
+    app.connect("missing-reference", as_plain_text)

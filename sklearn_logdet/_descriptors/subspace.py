@@ -57,7 +57,7 @@ class CommonSubspace(SignalTransformer):
     ----------
     rank_ : int
         Number of dimensions kept.
-    components_ : ndarray of shape (rank_, n_channels)
+    components_ : ndarray of shape (rank, n_channels)
         The filters.
     """
 

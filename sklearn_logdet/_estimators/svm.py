@@ -312,9 +312,9 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
     alpha, beta, gamma, relative_gamma, C, correction, divergence, symmetrize
         See `LogDetSVC`.
     epsilon : float, default=None
-        Errors up to this size, in the units of y, cost nothing. None is 0.1. With ``C="auto"``, y is
-        divided by its standard deviation first, so that its units do not matter, and None is 0.1 of
-        that.
+        Errors up to this size, in the units of y, cost nothing. None is 0.1. With ``C="auto"``, y
+        is divided by its standard deviation first, so that its units do not matter, and None is
+        0.1 of that.
     shrinking, tol, cache_size, max_iter, n_jobs, verbose
         See `LogDetSVC`.
 

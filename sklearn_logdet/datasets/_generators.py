@@ -117,9 +117,9 @@ def make_tensor_field(
 
     Returns
     -------
-    tensors : ndarray of shape (*shape, 3, 3)
+    tensors : ndarray of shape (X, Y, Z, 3, 3)
         All zero in the background.
-    labels : ndarray of shape `shape`
+    labels : ndarray of shape (X, Y, Z)
         0 background, 1 fluid, 2 grey matter, 3 and 4 fibres along the first and second axis.
     """
     rng = check_random_state(random_state)
