@@ -72,11 +72,21 @@ class Watched(SpectralDivergence):
         return np.abs(logs).sum(axis=0)
 
 
-def test_data_is_sent_once_and_a_lost_worker_is_survived(client, tmp_path):
-    options = {"divergence": Watched(tmp_path, os.getpid()), "symmetrize": "mean"}
+def compare_watched(folder):
+    options = {"divergence": Watched(folder, os.getpid()), "symmetrize": "mean"}
     expected = pairwise_divergences(X, X.copy(), **options)
     with joblib.parallel_config(backend="dask"):
         assert_array_equal(pairwise_divergences(X, X.copy(), **options), expected)
-    assert (tmp_path / "lost").exists()
+
+
+def test_each_worker_gets_the_data_once(client, tmp_path):
+    (tmp_path / "lost").touch()  # So that no worker ends.
+    before = tasks_done(client)
+    compare_watched(tmp_path)
     copies = [path.name.split("-")[1] for path in tmp_path.glob("copy-*")]
-    assert len(copies) == len(set(copies)) > 0
+    assert 0 < len(copies) == len(set(copies)) < tasks_done(client) - before - 1
+
+
+def test_a_lost_worker_is_survived(client, tmp_path):
+    compare_watched(tmp_path)
+    assert (tmp_path / "lost").exists()
