@@ -22,7 +22,7 @@ def speed():
         (0.2, direct, '(0.5, 0.5), against "logdet"'),
     ]:
         bars = ax.bar(np.arange(5) + shift, ratios - 1, 0.38, bottom=1, label=label)
-        ax.bar_label(bars, [f"{ratio:,.0f}×" for ratio in ratios], padding=2)
+        ax.bar_label(bars, [f"{ratio:,.{int(ratio < 10)}f}×" for ratio in ratios], padding=2)
     ax.set(yscale="log", ylim=(1, 6000), xlabel="Matrix size", ylabel="Times as fast as pyRiemann")
     ax.set_title("All pairs, one thread each, validation included", size=11)
     ax.set_xticks(range(5), [f"{n:.0f} × {n:.0f}" for n in sizes])

@@ -1,11 +1,13 @@
 """Work on a two-worker dask cluster that these tests start on loopback."""
 
+import contextlib
 import os
+import pickle
 
 import joblib
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
 from numpy.testing import assert_array_equal
 
 from sklearn_logdet import LogDetNearestNeighbors, LogDetSearchCV, LogDetSVC, pairwise_divergences
@@ -54,39 +56,38 @@ def test_results_equal_the_local_ones(client, job):
     assert tasks_done(client) - before > 2
 
 
-class Watched(SpectralDivergence):
-    """Notes each process that receives it, and ends the first worker that uses it."""
+def test_the_data_is_sent_once(client, monkeypatch):
+    sizes, submit = [], client.submit
 
-    def __init__(self, folder=None, home=None):
-        self.folder = folder
+    def measured(*task, **options):
+        sizes.append(len(pickle.dumps([part for part in task if not isinstance(part, Future)])))
+        return submit(*task, **options)
+
+    monkeypatch.setattr(client, "submit", measured)
+    with joblib.parallel_config(backend="dask"):
+        pairwise_divergences(X, X.copy(), alpha=0.9)
+    assert len(sizes) > 3
+    assert sizes[0] > X.nbytes > 10 * sum(sizes[1:])
+
+
+class Fatal(SpectralDivergence):
+    """Ends the first worker that uses it."""
+
+    def __init__(self, marker=None, home=None):
+        self.marker = marker
         self.home = home
 
     def of_spectrum(self, logs):
         if os.getpid() != self.home:
-            try:
-                (self.folder / "lost").touch(exist_ok=False)
-            except FileExistsError:
-                (self.folder / f"copy-{os.getpid()}-{id(self)}").touch()
-            else:
+            with contextlib.suppress(FileExistsError):
+                self.marker.touch(exist_ok=False)
                 os._exit(1)
         return np.abs(logs).sum(axis=0)
 
 
-def compare_watched(folder):
-    options = {"divergence": Watched(folder, os.getpid()), "symmetrize": "mean"}
-    expected = pairwise_divergences(X, X.copy(), **options)
-    with joblib.parallel_config(backend="dask"):
-        assert_array_equal(pairwise_divergences(X, X.copy(), **options), expected)
-
-
-def test_each_worker_gets_the_data_once(client, tmp_path):
-    (tmp_path / "lost").touch()  # So that no worker ends.
-    before = tasks_done(client)
-    compare_watched(tmp_path)
-    copies = [path.name.split("-")[1] for path in tmp_path.glob("copy-*")]
-    assert 0 < len(copies) == len(set(copies)) < tasks_done(client) - before - 1
-
-
 def test_a_lost_worker_is_survived(client, tmp_path):
-    compare_watched(tmp_path)
-    assert (tmp_path / "lost").exists()
+    divergence = Fatal(tmp_path / "lost", os.getpid())
+    expected = pairwise_divergences(X, X.copy(), divergence=divergence)
+    with joblib.parallel_config(backend="dask"):
+        assert_array_equal(pairwise_divergences(X, X.copy(), divergence=divergence), expected)
+    assert divergence.marker.exists()
