@@ -531,7 +531,7 @@ def test_recentring_a_new_day_without_domains_is_pointed_out():
     "domains",
     [np.array(["2020-01-01", "2020-01-02"], "M8[ns]")[y], pd.Series([("s1", k) for k in y])],
 )
-def test_domains_may_be_dates_or_pairs(domains):
+def test_domains_may_be_dates_or_pairs(backend, domains):
     assert_array_equal(
         logdet.Recenter().fit_transform(C, domains=domains),
         logdet.Recenter().fit_transform(C, domains=y),
