@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import gammaincinv
 from sklearn.exceptions import ConvergenceWarning
 
+from .._engine.lapack import adjoint
+
 Array = np.ndarray
 _TYLER_ITERATIONS = 300
 
@@ -27,7 +29,7 @@ def is_flat(variances: Array, means: Array) -> Array:
 
 def second_moments(signals: Array) -> Array:
     """Return the mean outer product of each sample's time points."""
-    moments = signals @ signals.conj().swapaxes(1, 2)
+    moments = signals @ adjoint(signals)
     moments *= 1 / signals.shape[2]
     return moments
 

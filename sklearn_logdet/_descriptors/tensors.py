@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import StackEstimator, StackOutputMixin, atomic
+from .._engine.lapack import adjoint
 from .._validation import (
     as_numbers,
     as_square,
@@ -188,7 +189,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
         )  # A repaired matrix needs no second repair.
         eigenvalues, vectors = np.linalg.eigh(stack[changed])
         lifted = np.maximum(eigenvalues, floors[changed, None])
-        stack[changed] = vectors * lifted[:, None, :] @ vectors.conj().swapaxes(1, 2)
+        stack[changed] = vectors * lifted[:, None, :] @ adjoint(vectors)
         if len(stack) >= 10 and changed.mean() > _MANY:
             warnings.warn(
                 f"{changed.sum()} of {len(stack)} matrices need repair. Check the mask, and the "

@@ -39,9 +39,8 @@ def eigh(stack: Array) -> tuple[Array, Array]:
     stack = np.ascontiguousarray(stack)
     values, vectors = _decompose(stack, np.arange(len(stack)), stack, _NO_COLUMNS, None)
     sizes = np.abs(values).sum(axis=1)
-    failed = np.flatnonzero(
-        ~((sizes > 1e-100) & (sizes < 1e100))
-    )  # The lanes square their entries.
+    # The lanes square their entries.
+    failed = np.flatnonzero(~((sizes > 1e-100) & (sizes < 1e100)))
     if failed.size:
         values[failed], vectors[failed] = lapack.decompose(stack, failed, stack, _NO_COLUMNS)
     return values, vectors

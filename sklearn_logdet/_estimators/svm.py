@@ -256,6 +256,10 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     def _duels(self, kernel: Array) -> Array:
         return _duel_table(kernel @ self._coefficients + self.intercept_, len(self.classes_))
 
+    def _worst_margins(self, kernel: Array) -> Array:
+        """Score each class by its worst margin, so only one that beats all others is above 0."""
+        return self._duels(kernel).min(axis=2)
+
     def _by_machine(self, X: Any, method: str) -> Array:
         def on_block(kept: Array) -> Array:
             kernel = np.zeros((len(kept), self.svm_.shape_fit_[0]))
@@ -286,14 +290,13 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
             and len(self.classes_) > 2
             and self.decision_function_shape == "ovr"
         ):
-            return self._apply(X, lambda kernel: self._duels(kernel).min(axis=2))
+            return self._apply(X, self._worst_margins)
         return self._by_machine(X, "decision_function")
 
     @available_if(lambda self: self.probability)
     def predict_log_proba(self, X: Any) -> Array:
         """Return log-probabilities of shape (n_samples, n_classes)."""
-        # A class scores its worst margin, so only one that beats all others is above 0.
-        margins = self._apply(X, lambda kernel: self._duels(kernel).min(axis=2))
+        margins = self._apply(X, self._worst_margins)
         if self._sharpness is None:
             raise ValueError("This LogDetSVC was fitted with probability=False; fit it again.")
         return log_softmax(self._sharpness * margins, axis=1)
