@@ -18,19 +18,20 @@ from .divergences._base import AlphaBeta, Divergence, Measure, resolve_measure
 MEDIAN_SAMPLES = 1000  # The median divergence is taken among at most this many.
 
 
-def as_samples(X: Any, name: str = "X", n_partners: float | None = 0) -> Samples:
+def as_samples(
+    X: Any, name: str = "X", n_partners: float | None = 0, keeps_factors: bool = True
+) -> Samples:
     """Validate descriptors that will each meet `n_partners` others (None: each other)."""
     if isinstance(X, list) and X and isinstance(X[0], Samples):
         X = X[0].followed_by(X[1:])
-    data = X if isinstance(X, Samples) else validation.as_square_stack(X, name)
-    if not len(data):
+    is_checked = type(X) is not np.ndarray and isinstance(X, Samples)
+    data = X if is_checked else validation.as_square_stack(X, name)
+    if not (count := len(data)):
         raise ValueError(f"{name} is empty.")
     # Announced before factoring, so that one backend serves the whole job.
-    size = data.size if isinstance(data, Samples) else data.shape[1]
-    backends.COMPARING.expect(
-        size, len(data) * (len(data) / 2 if n_partners is None else n_partners)
-    )
-    return data if isinstance(data, Samples) else Matrices.checked(data, name)
+    n_pairs = count * (count / 2 if n_partners is None else n_partners)
+    backends.COMPARING.expect(data.size if is_checked else data.shape[1], n_pairs)
+    return data if is_checked else Matrices.checked(data, name, None, keeps_factors)
 
 
 def as_matrices(X: Any, name: str = "X") -> Matrices:
@@ -51,11 +52,12 @@ def check_comparable(X: Samples, Y: Samples, x_name: str = "X", y_name: str = "Y
 
 
 def _two_collections(X: Any, Y: Any, measure: Measure) -> tuple[Samples, Samples | None]:
+    keeps_factors = measure.needs_factors
     if Y is None or Y is X:
-        left, right = as_samples(X, "X", None), None
+        left, right = as_samples(X, "X", None, keeps_factors), None
     else:
-        left = as_samples(X, "X", len(Y) if hasattr(Y, "__len__") else 0)
-        right = as_samples(Y, "Y")
+        left = as_samples(X, "X", len(Y) if hasattr(Y, "__len__") else 0, keeps_factors)
+        right = as_samples(Y, "Y", 0, keeps_factors)
         check_comparable(left, right)
     measure.check_accepts(left)
     return left, right

@@ -12,6 +12,7 @@ from sklearn import get_config
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
+_NUMBER_KINDS = "biufc"
 _CLASS_KINDS = ("binary", "multiclass")
 # How far rounding alone can move an entry or an eigenvalue of a correlation matrix.
 _ASYMMETRY_LIMIT = {"single": 1e-4, "double": 1e-6}
@@ -20,11 +21,12 @@ _EIGENVALUE_FLOOR = {"single": 8 * 2.0**-23, "double": 64 * 2.0**-52}
 
 def as_numbers(X: Any, name: str) -> np.ndarray:
     """Return `X` as a numeric array, without changing its precision."""
-    if type(X) is not np.ndarray:
-        if sparse.issparse(X):
-            raise TypeError(f"{name} is sparse, but dense data is required. Call toarray().")
-        if np.ma.isMaskedArray(X):
-            X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if type(X) is np.ndarray and X.dtype.kind in _NUMBER_KINDS:
+        return X
+    if sparse.issparse(X):
+        raise TypeError(f"{name} is sparse, but dense data is required. Call toarray().")
+    if np.ma.isMaskedArray(X):
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     try:
         array = np.asarray(X)
         if array.dtype == object:  # A Series or object array of samples.
@@ -36,7 +38,7 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
             f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. "
             "Signals of unequal length become matrices of one size through CovarianceDescriptor."
         ) from error
-    if array.dtype.kind not in "biufc":
+    if array.dtype.kind not in _NUMBER_KINDS:
         raise ValueError(
             f"{name} must hold numbers only, but has entries of type {array.dtype}. "
             "Leave out text and missing values; of a nibabel image, pass get_fdata()."
@@ -84,9 +86,10 @@ def as_square_stack(X: Any, name: str) -> np.ndarray:
 def as_square(X: Any, name: str) -> np.ndarray:
     """Return `X` as a numeric array of shape (..., n, n)."""
     array = as_numbers(X, name)
-    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or not array.size:
+    shape = array.shape
+    if len(shape) < 2 or shape[-1] != shape[-2] or not array.size:
         raise ValueError(
-            f"{name} must have shape (n, n) or (..., n, n), but has shape {array.shape}. "
+            f"{name} must have shape (n, n) or (..., n, n), but has shape {shape}. "
             "Signals become matrices through CovarianceDescriptor, and six tensor components "
             "through tensors_from_components."
         )
@@ -142,17 +145,22 @@ def asymmetry_of(stack: np.ndarray) -> np.ndarray:
     return gaps / np.maximum(np.abs(stack).max(axis=(1, 2)), np.finfo(float).tiny)
 
 
+def limits_for(array: np.ndarray) -> tuple[float, float]:
+    """Return the condition estimate and the asymmetry up to which a matrix is surely valid."""
+    precision = precision_of(array)
+    return 1 / _EIGENVALUE_FLOOR[precision], _ASYMMETRY_LIMIT[precision]
+
+
 def check_definite(
-    stack: np.ndarray, summary: np.ndarray, precision: str, name: str, shape: tuple[int, ...]
+    given: np.ndarray, summary: np.ndarray, name: str, shape: tuple[int, ...]
 ) -> None:
     """Refuse matrices that are not symmetric positive definite, given how factoring went.
 
     Definiteness is judged on the correlation matrix, so channel units play no part.
     """
+    stack: np.ndarray = np.asarray(given, working_dtype(given))
+    precision = precision_of(given)
     floor = _EIGENVALUE_FLOOR[precision]
-    _, worst_condition, worst_asymmetry = np.maximum.reduce(summary).tolist()
-    if worst_condition < 1 / floor and worst_asymmetry <= _ASYMMETRY_LIMIT[precision]:
-        return
     _, condition, asymmetry = summary.T
     check_finite(stack, name, shape)
     suspects = np.flatnonzero(~(condition < 1 / floor))
@@ -203,22 +211,19 @@ def check_real(
     most: float = math.inf,
 ) -> float:
     """Return `value` as a finite float within the given limits."""
-    if not (
-        isinstance(value, float | numbers.Real)
-        and above < float(value) < math.inf
-        and least <= float(value) <= most
-    ):
+    number = float(value) if isinstance(value, (float, int, numbers.Real)) else math.nan
+    if not (above < number < math.inf and least <= number <= most):
         limits = {"above": above, "at least": least, "at most": most}
         stated = "".join(
             f", {word} {limit:g}" for word, limit in limits.items() if abs(limit) < math.inf
         )
         raise ValueError(f"{name} must be a finite number{stated}, not {value!r}.")
-    return float(value)
+    return number
 
 
 def check_count(value: Any, name: str, *, least: int = 1, most: float = math.inf) -> int:
     """Return `value` as an int between two limits, both included."""
-    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+    if not (isinstance(value, (int, numbers.Integral)) and least <= int(value) <= most):
         limits = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
         raise ValueError(f"{name} must be an integer {limits}, not {value!r}.")
     return int(value)

@@ -14,7 +14,7 @@ from types import ModuleType
 
 from . import lapack
 
-_LARGEST_LANE_SIZE = 500  # Beyond this, a batch of triangles falls out of the cache.
+_LARGEST_LANE_SIZE = 500  # Beyond this, even one matrix falls out of the cache.
 _ENGINE = Path(__file__).parent
 PINNED = os.environ.get("SKLEARN_LOGDET_BACKEND")
 if PINNED not in (None, "simd", "lapack"):
@@ -31,9 +31,13 @@ def lapack_seconds(n: int) -> float:
     return 1e-6 * (0.7 + 0.035 * n**2)
 
 
-def is_too_few(n: int, count: int) -> bool:
-    """Return whether LAPACK is faster after all: empty lanes cost as much as full ones."""
-    return n > 96 and count <= min(n // 64, 4) and not PINNED
+def lanes_for(n: int, count: int, width: int) -> int:
+    """Return how many matrices to take at once: `width`, or 1, which is spread over the lanes.
+
+    Empty lanes cost as much as full ones, and from about size 200 a batch falls out of the cache.
+    """
+    batch_in_singles = width * (0.3 + n / 300)
+    return 1 if count < batch_in_singles * -(-count // width) else width
 
 
 @functools.cache
@@ -72,7 +76,8 @@ class _Family:
 
     def choose(self, n: int, count: int) -> ModuleType:
         """Return the module that is to solve `count` problems of size n."""
-        self.expect(n, count)
+        if self.loaded is None:
+            self.expect(n, count)
         if self.loaded is None or PINNED == "lapack" or n > _LARGEST_LANE_SIZE:
             return lapack
         return self.loaded

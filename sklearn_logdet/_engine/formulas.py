@@ -126,6 +126,13 @@ def gamma_divergence(logs: Values, n: int, sign: float, upper: float, lower: flo
     return np.where(gap > 0.0, gap, 0.0)
 
 
+def is_clearly_valid(
+    condition: Values, asymmetry: Values, most_condition: float, most_asymmetry: float
+) -> Values:
+    """Return whether factoring alone shows a matrix to be symmetric and positive definite."""
+    return (condition < most_condition) & (asymmetry <= most_asymmetry)
+
+
 def spectrum_noise(low: Values, high: Values, condition: Values) -> Values:
     """Estimate the error in fast log-eigenvalues that the careful route would remove.
 
@@ -157,6 +164,15 @@ def ab_from_determinants(
     gap = of_mix - alpha * of_p - beta * of_q
     noise = EPSILON * (condition + np.abs(of_p) + np.abs(of_q))
     return np.where(noise < TOLERANCE * gap, gap * (1.0 / (alpha * beta)), np.nan)
+
+
+def stein_from_trace(
+    trace: Values, of_p: Values, of_q: Values, condition: Values, n: int
+) -> Values:
+    """Return Stein's loss from tr(P Q^-1) and two log-determinants, or NaN where they cancel."""
+    loss = trace - n + (of_q - of_p)
+    noise = condition * (1.0 + trace * (1.0 / n)) + (np.abs(of_p) + np.abs(of_q))
+    return np.where(noise * (EPSILON / TOLERANCE) < loss, loss, np.nan)
 
 
 @np.errstate(all="ignore")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .samples import Pairs
 
 Array = np.ndarray
+Factors = tuple[Array, Array] | None  # Cholesky factors and their inverses.
 _quietly = np.errstate(all="ignore")
 
 
@@ -65,23 +66,26 @@ def invert(lower: Array) -> Array:
 
 
 @_quietly
-def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
-    """Return the symmetrised matrices, their Cholesky factors, their inverses, and a summary.
+def factor(
+    stack: Array, limits: tuple[float, float], keeps_factors: bool
+) -> tuple[Factors, Array, bool]:
+    """Symmetrise matrices in place; return their factors, a summary, and if all are clearly valid.
 
     The summary has three columns: the log-determinant; the trace of the inverse correlation
-    matrix, which estimates the condition; and the largest relative asymmetry.
+    matrix, which estimates the condition; and the largest relative asymmetry. `limits` bounds the
+    last two. Without `keeps_factors`, a backend may leave the factors out.
     """
     summary, variances = np.zeros((len(stack), 3)), stack.diagonal(0, 1, 2).real
-    symmetric = adjoint(stack).copy()
-    if (symmetric != stack).any():
-        gap, scales = symmetric - stack, variances[:, None, :] ** -0.5
+    if (adjoint(stack) != stack).any():
+        gap, scales = adjoint(stack) - stack, variances[:, None, :] ** -0.5
         summary[:, 2] = ((np.abs(gap) * scales).max(axis=2) * scales[:, 0]).max(axis=1)
-        symmetric = stack + 0.5 * gap
-    lower = cholesky(symmetric)
+        stack += 0.5 * gap
+    lower = cholesky(stack)
     inverse = invert(lower)
     summary[:, 0] = _logdet(lower)
     summary[:, 1] = np.vecdot(np.einsum("kij,kij->kj", inverse, inverse.conj()).real, variances)
-    return symmetric, lower, inverse, summary
+    _, condition, asymmetry = np.maximum.reduce(summary, initial=0).tolist()
+    return (lower, inverse), summary, formulas.is_clearly_valid(condition, asymmetry, *limits)
 
 
 @_quietly

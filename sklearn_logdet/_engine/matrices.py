@@ -11,24 +11,65 @@ from .samples import Array, Pairs, Samples, average_of_directions
 
 
 class Matrices(Samples):
-    """A private copy of a stack of positive definite matrices, with their factors."""
+    """A private copy of a stack of positive definite matrices, with their factors.
+
+    The factors take twice the room of the matrices. A caller that expects not to need them can
+    leave them out, and they are then found again on demand.
+    """
 
     kind = "matrices"
-    fields = ("matrices", "lower", "inverse", "summary")
 
     def __init__(self, stack: Array) -> None:
-        backend = backends.COMPARING.choose(stack.shape[1], len(stack))
-        self.matrices, self.lower, self.inverse, self.summary = backend.factor(stack)
+        self._take(stack, keeps_factors=True)
 
     @classmethod
-    def checked(cls, stack: Array, name: str, shape: tuple[int, ...] | None = None) -> Self:
+    def checked(
+        cls,
+        stack: Array,
+        name: str,
+        shape: tuple[int, ...] | None = None,
+        keeps_factors: bool = True,
+    ) -> Self:
         """Factor a numeric stack; `shape` is that of its leading axes as the user knows them."""
-        precision = validation.precision_of(stack)
-        stack = np.ascontiguousarray(stack, dtype=validation.working_dtype(stack))
-        self = cls(stack)
-        shape = stack.shape[:1] if shape is None else shape
-        validation.check_definite(stack, self.summary, precision, name, shape)
+        self = object.__new__(cls)
+        if not self._take(stack, keeps_factors):
+            shape = stack.shape[:1] if shape is None else shape
+            validation.check_definite(stack, self.summary, name, shape)
         return self
+
+    def _take(self, stack: Array, keeps_factors: bool) -> bool:
+        """Copy and factor a stack; return whether all of it is clearly valid."""
+        self.matrices: Array = stack.astype(validation.working_dtype(stack), order="C")
+        backend = backends.COMPARING.choose(stack.shape[1], len(stack))
+        factors, self.summary, all_valid = backend.factor(
+            self.matrices, validation.limits_for(stack), keeps_factors
+        )
+        if factors:
+            self.lower, self.inverse = factors
+        return all_valid
+
+    @functools.cached_property
+    def lower(self) -> Array:
+        """The Cholesky factor of each matrix."""
+        return self._refactored[0]
+
+    @functools.cached_property
+    def inverse(self) -> Array:
+        """The inverse of each Cholesky factor."""
+        return self._refactored[1]
+
+    @functools.cached_property
+    def _refactored(self) -> tuple[Array, Array]:
+        whole = Matrices(self.matrices)
+        return whole.lower, whole.inverse
+
+    @property
+    def fields(self) -> tuple[str, ...]:  # type: ignore[override]
+        factors = ("lower", "inverse") if "lower" in vars(self) else ()
+        return "matrices", "summary", *factors
+
+    def __len__(self) -> int:
+        return len(self.matrices)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Matrices, (self.matrices,)  # Factors are rebuilt, never stored.
@@ -87,28 +128,31 @@ class Matrices(Samples):
         return lapack.careful_spectra(self, other, pairs)
 
     def seconds_per_pair(self, point: tuple[float, float] | None = None) -> float:
-        is_direct = point is not None and _needs_no_spectrum(*point)
-        return super().seconds_per_pair() / (7 if is_direct else 1)
+        is_direct = point is not None and direct_point(*point, formulas.PLAIN)
+        return backends.lane_seconds(self.size) / (7 if is_direct else 1)
 
     def alpha_beta(self, pairs: Pairs, alpha: float, beta: float, mode: int) -> Array:
-        by_spectrum = functools.partial(Samples.alpha_beta, self, alpha=alpha, beta=beta, mode=mode)
-        if mode == formulas.JENSEN or not _needs_no_spectrum(alpha, beta):
-            return by_spectrum(pairs)
-        if not alpha * beta and pairs.backend is not lapack and len(pairs) * self.size**2 < 500:
-            return by_spectrum(pairs)  # It is over before NumPy could set up the traces.
-        if alpha + beta < 0:
-            alpha, beta = -beta, -alpha  # The same divergence, by eqs. (34) and (35).
+        point = direct_point(alpha, beta, mode)
+        # On a few small pairs, the spectra are found before NumPy could set up the traces.
+        if point is None or (
+            not alpha * beta and pairs.backend is not lapack and len(pairs) * self.size**2 < 500
+        ):
+            return super().alpha_beta(pairs, alpha, beta, mode)
         route = pairs.backend.by_determinants if alpha * beta else _by_traces
-        values = average_of_directions(
-            functools.partial(route, self, pairs.Y, pairs), alpha, beta, mode
+        values = average_of_directions(functools.partial(route, self, pairs.Y, pairs), *point, mode)
+        return pairs.fill_gaps(
+            values, lambda rest: Samples.alpha_beta(self, rest, alpha, beta, mode)
         )
-        return pairs.fill_gaps(values, by_spectrum)
 
 
-def _needs_no_spectrum(alpha: float, beta: float) -> bool:
+@functools.lru_cache(maxsize=256)
+def direct_point(alpha: float, beta: float, mode: int) -> tuple[float, float] | None:
+    """Return the same divergence's point on alpha + beta = 1, if it needs no spectrum."""
     smaller = min(abs(alpha), abs(beta))  # Near an axis the determinants would cancel.
     on_the_line = abs(abs(alpha + beta) - 1) <= formulas.EPSILON
-    return on_the_line and alpha * beta >= 0 and (smaller == 0 or smaller > 1e-3)
+    if not on_the_line or alpha * beta < 0 or 0 < smaller <= 1e-3 or mode == formulas.JENSEN:
+        return None
+    return (alpha, beta) if alpha + beta > 0 else (-beta, -alpha)  # By eqs. (34) and (35).
 
 
 @np.errstate(all="ignore")
@@ -122,6 +166,5 @@ def _by_traces(P: Matrices, Q: Matrices, pairs: Pairs, alpha: float, beta: float
         trace, p = (left @ right.T).real, p[:, :, None]
     else:
         trace = np.einsum("ij,ij->i", left, right).real
-    loss = trace - P.size + (alpha - beta) * (p[0] - q[0])
-    noise = (p[1] + q[1]) * (1 + trace / P.size) + (np.abs(p[0]) + np.abs(q[0]))
-    return np.where(noise * (formulas.EPSILON / formulas.TOLERANCE) < loss, loss, np.nan).ravel()
+    logdets = (q[0], p[0]) if alpha else (p[0], q[0])
+    return formulas.stein_from_trace(trace, *logdets, p[1] + q[1], P.size).ravel()

@@ -13,6 +13,7 @@ from . import backends, formulas
 
 Array = np.ndarray
 Reducer = Callable[[Array, Array | None], Array]
+_NO_GAPS = np.empty(0, np.intp)
 
 
 class Collection:
@@ -123,9 +124,9 @@ class Pairs:
 
     def listed(self) -> tuple[Array, Array]:
         """Return the row and the column of each pair."""
-        if self.is_grid:
-            return np.repeat(self.rows, len(self.columns)), np.tile(self.columns, len(self.rows))
-        return self.rows, self.columns
+        return (
+            each_with_each(self.rows, self.columns) if self.is_grid else (self.rows, self.columns)
+        )
 
     def between(self, X: Samples, Y: Samples) -> "Pairs":
         """Return the same pairs of two other collections."""
@@ -145,8 +146,7 @@ class Pairs:
 
     def fill_gaps(self, values: Array, slower_route: Callable[["Pairs"], Array]) -> Array:
         """Hand the pairs whose value is NaN over to a more accurate route."""
-        gaps = np.isnan(values).nonzero()[0]
-        if gaps.size:
+        if (gaps := gaps_in(values)).size:
             values[gaps] = slower_route(self.select(gaps))
         return values
 
@@ -154,7 +154,7 @@ class Pairs:
         """Apply ``reducer(logs, noise)``, which returns NaN where the noise matters."""
         logs, noise = self.spectra
         values = reducer(logs, noise)
-        if (gaps := np.isnan(values).nonzero()[0]).size:
+        if (gaps := gaps_in(values)).size:
             hard = self.select(gaps)
             better = self.X.refined_spectra(self.Y, hard, logs[:, gaps])
             values[gaps] = hard.fill_gaps(
@@ -162,6 +162,18 @@ class Pairs:
                 lambda hardest: reducer(self.X.careful_spectra(self.Y, hardest), None),
             )
         return values
+
+
+def each_with_each(rows: Array, columns: Array) -> tuple[Array, Array]:
+    """List the pairs of a grid, row by row."""
+    return rows.repeat(len(columns)), columns[None].repeat(len(rows), axis=0).ravel()
+
+
+def gaps_in(values: Array) -> Array:
+    """Return where a route has left NaN."""
+    if len(values) == 1 and values[0] == values[0]:  # A tenth of the time of a single pair.
+        return _NO_GAPS
+    return np.isnan(values).nonzero()[0]
 
 
 def average_of_directions(

@@ -3,23 +3,27 @@
 Importing this module compiles the kernels, or loads them from the disk cache.
 """
 
+import functools
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import formulas, lapack
-from .backends import is_too_few
+from .backends import lanes_for
 from .kernels import comparing, factoring, reducing
 from .kernels.compiler import WIDTH
-from .kernels.memory import workspace
+from .kernels.lanes import QUAD_WIDTH
+from .kernels.memory import workspace_shape
+from .lapack import Factors
 
 if TYPE_CHECKING:
     from .matrices import Matrices
     from .samples import Pairs
 
 Array = np.ndarray
+Limits = tuple[float, float]
 Side = tuple[Array, Array, Array]  # Matrices, their summary, and the indices to compare.
-_NO_NOISE = np.empty(0)
+_NO_NOISE, _NO_SUMMARY, _NO_FACTORS = np.empty(0), np.empty((0, 3)), np.empty((0, 0, 0))
 
 
 def _as_real(stack: Array) -> Array:
@@ -32,26 +36,47 @@ def _as_real(stack: Array) -> Array:
     return blocks.reshape(count, 2 * n, 2 * n)
 
 
-def factor(stack: Array) -> tuple[Array, Array, Array, Array]:
+@functools.lru_cache(maxsize=256)
+def _factoring_workspace(n: int, count: int) -> tuple[int, ...]:
+    lanes = lanes_for(n, count, WIDTH)
+    return workspace_shape(factoring.workspace_size(n, QUAD_WIDTH // lanes), lanes)
+
+
+def factor(stack: Array, limits: Limits, keeps_factors: bool) -> tuple[Factors, Array, bool]:
     """See `.lapack.factor`."""
-    count, n, _ = stack.shape
     # Rounding would break the 2 x 2 blocks in the real factors of complex matrices.
-    if stack.dtype.kind == "c" or is_too_few(n, count):
-        return lapack.factor(stack)
-    outputs = (
-        np.empty(stack.shape),
-        np.zeros(stack.shape),
-        np.zeros(stack.shape),
-        np.empty((count, 3)),
-    )
-    work, step = workspace(factoring.workspace_size(n)), WIDTH * (1 + 2**19 // n**2)
+    if stack.dtype.kind == "c":
+        return lapack.factor(stack, limits, keeps_factors)
+    count, n, _ = stack.shape
+    factors = (np.zeros(stack.shape), np.zeros(stack.shape)) if keeps_factors else None
+    lower, inverse = factors or (_NO_FACTORS, _NO_FACTORS)
+    summary, work = np.empty((count, 3)), np.zeros(_factoring_workspace(n, count))
+    all_valid, step = True, WIDTH * (1 + 2**19 // (n * n))
     for start in range(0, count, step):  # In steps, for Ctrl-C.
-        factoring.factor_stack(stack, np.arange(start, min(start + step, count)), work, *outputs)
-    return outputs
+        indices = np.arange(start, min(start + step, count))
+        all_valid &= factoring.factor_stack(
+            stack, indices, *limits, work, stack, lower, inverse, summary
+        )
+    return factors, summary, all_valid
+
+
+@functools.lru_cache(maxsize=256)
+def _comparing_plan(n: int, n_columns: int, is_grid: bool) -> tuple[int, tuple[int, ...]]:
+    """Return how many blocks of columns stay packed, and the shape of the workspace."""
+    lanes = lanes_for(n, n_columns, WIDTH)
+    height = QUAD_WIDTH // lanes
+    n_blocks = min(comparing.blocks_per_group(n, height), -(-n_columns // lanes)) if is_grid else 1
+    return n_blocks, workspace_shape(comparing.workspace_size(n, height, n_blocks), lanes)
 
 
 def _compare(
-    job: int, left: Side, right: Side, is_grid: bool, alpha: float = 0.0, beta: float = 0.0
+    job: int,
+    left: Side,
+    right: Side,
+    is_grid: bool,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+    limits: Limits = (0.0, 0.0),
 ) -> Array:
     if left[0].dtype.kind == "c" or right[0].dtype.kind == "c":
         left, right = (
@@ -62,11 +87,32 @@ def _compare(
         return 0.5 * out if len(out) == 1 else np.vstack([np.sort(out[:-1], axis=0)[::2], out[-1]])
     n, n_columns = right[0].shape[1], len(right[2])
     n_pairs = n_columns * len(left[2]) if is_grid else n_columns
-    n_blocks = comparing.blocks_per_group(n) if is_grid and n_columns > WIDTH else 1
-    out = np.empty((n + 1 if job < comparing.DIVERGENCE else 1, n_pairs))
-    work = workspace(comparing.workspace_size(n, n_blocks))
-    comparing.compare(job, *left, *right, is_grid, alpha, beta, n_blocks, work, out)
+    n_blocks, shape = _comparing_plan(n, n_columns, is_grid)
+    out = np.empty((n + 1 if job <= comparing.OWN_SPECTRUM else 1, n_pairs))
+    comparing.compare(
+        job, *left, *right, is_grid, alpha, beta, *limits, n_blocks, np.zeros(shape), out
+    )
     return out
+
+
+def unchecked_spectra(P: Array, Q: Array, limits: Limits) -> tuple[Array, Array]:
+    """Check, factor and compare each real P[k] with Q[k], as `spectra` does, and keep nothing.
+
+    Unless both are clearly within the `limits`, the noise is infinite.
+    """
+    each = np.arange(len(P))
+    left, right = (P, _NO_SUMMARY, each), (Q, _NO_SUMMARY, each)
+    out = _compare(comparing.SPECTRUM, left, right, False, 0.0, 0.0, limits)
+    return out[:-1], out[-1]
+
+
+def unchecked_directly(P: Array, Q: Array, limits: Limits, alpha: float, beta: float) -> Array:
+    """Like `unchecked_spectra`, but return the divergence for alpha + beta = 1, or NaN."""
+    each, job = np.arange(len(P)), comparing.DIVERGENCE if alpha * beta else comparing.STEIN_LOSS
+    left, right = (P, _NO_SUMMARY, each), (Q, _NO_SUMMARY, each)
+    if not beta:
+        left, right = right, left
+    return _compare(job, left, right, False, alpha, beta, limits)[0]
 
 
 def log_eigenvalues(stack: Array) -> tuple[Array, Array]:
@@ -78,8 +124,6 @@ def log_eigenvalues(stack: Array) -> tuple[Array, Array]:
 
 def spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> tuple[Array, Array]:
     """See `.lapack.spectra`."""
-    if is_too_few(P.size, len(pairs)):
-        return lapack.spectra(P, Q, pairs)
     left, right = (P.lower, P.summary, pairs.rows), (Q.inverse, Q.summary, pairs.columns)
     out = _compare(comparing.SPECTRUM, left, right, pairs.is_grid)
     return out[:-1], out[-1]
@@ -89,8 +133,6 @@ def by_determinants(
     P: "Matrices", Q: "Matrices", pairs: "Pairs", alpha: float, beta: float
 ) -> Array:
     """See `.lapack.by_determinants`."""
-    if is_too_few(P.size, len(pairs)):
-        return lapack.by_determinants(P, Q, pairs, alpha, beta)
     left, right = (P.matrices, P.summary, pairs.rows), (Q.matrices, Q.summary, pairs.columns)
     return _compare(comparing.DIVERGENCE, left, right, pairs.is_grid, alpha, beta)[0]
 
@@ -107,9 +149,8 @@ def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mo
 def gamma_divergences(logs: Array, sign: float, upper: float, lower: float) -> Array:
     """See `.lapack.gamma_divergences`."""
     out = np.empty(logs.shape[1])
-    reducing.gamma_divergences(
-        np.ascontiguousarray(logs), sign, upper, lower, workspace(4 * len(logs)), out
-    )
+    work = np.zeros(workspace_shape(4 * len(logs), WIDTH))
+    reducing.gamma_divergences(np.ascontiguousarray(logs), sign, upper, lower, work, out)
     return out
 
 

@@ -3,23 +3,22 @@
 import numpy as np
 
 from . import lapack
-from .backends import is_too_few
+from .backends import lanes_for
 from .kernels import decomposing
-from .kernels.memory import workspace
+from .kernels.compiler import WIDTH
+from .kernels.lanes import QUAD_WIDTH
+from .kernels.memory import workspace_shape
 
 Array = np.ndarray
 
 
 def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[Array, Array]:
     """See `.lapack.decompose`."""
-    if (
-        left.dtype.kind == "c"
-        or right.dtype.kind == "c"
-        or is_too_few(2 * left.shape[1], len(rows))
-    ):
+    if left.dtype.kind == "c" or right.dtype.kind == "c":
         return lapack.decompose(left, rows, right, columns)
     count, n = len(rows), left.shape[1]
     values, vectors = np.empty((count, n)), np.empty((count, n, n))
-    work = workspace(decomposing.workspace_size(n))
+    lanes = lanes_for(n, count, WIDTH)
+    work = np.zeros(workspace_shape(decomposing.workspace_size(n, QUAD_WIDTH // lanes), lanes))
     decomposing.decompose(left, rows, right, columns, np.arange(count), work, values, vectors)
     return values, vectors

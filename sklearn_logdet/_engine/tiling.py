@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from . import backends, lapack, parallel
-from .samples import Array, Pairs, Samples
+from .samples import Array, Pairs, Samples, each_with_each
 
 _BLOCK = 32  # A multiple of every lane width.
 Span = tuple[int, int]
@@ -28,6 +28,10 @@ class Measure(Protocol):
     def is_zero_on_equal(self) -> bool:
         """Whether the diagonal is known."""
 
+    @property
+    def ab_setting(self) -> tuple[float, float, int] | None:
+        """Alpha, beta and the mode of `.formulas`, if this is an AB divergence."""
+
     def evaluate(self, pairs: Pairs, reverse: bool = False) -> Array:
         """Return one value for each pair."""
 
@@ -38,7 +42,7 @@ class Measure(Protocol):
 def _plan(X: Samples, n_pairs: int, measures: Sequence[Measure]) -> tuple[bool, int]:
     """Return whether to use the lanes, and how many pairs go in a tile."""
     on_lanes = backends.COMPARING.choose(X.size, n_pairs) is not lapack
-    if n_pairs <= 4:
+    if n_pairs <= 4 or (on_lanes and n_pairs * X.size**2 <= 2**12):  # Not worth estimating.
         return on_lanes, n_pairs or 1
     seconds = max(measure.seconds_per_pair(X) for measure in measures)
     if not on_lanes:
@@ -82,17 +86,18 @@ def _upper_pairs(rows: Span) -> tuple[Array, Array]:
     return i + rows[0], j + rows[0]
 
 
+def _grid(X: Samples, Y: Samples, rows: Array, columns: Array, on_lanes: bool) -> Pairs:
+    if len(rows) > 1 and len(columns) < _BLOCK and len(columns) % 8:  # Rows leave lanes empty.
+        return _pairs(X, Y, *each_with_each(rows, columns), False, on_lanes)
+    return _pairs(X, Y, rows, columns, True, on_lanes)
+
+
 def _compute_tile(job: tuple[Any, ...], tile: Tile) -> list[tuple[Array, Array | None]]:
     X, Y, measures, on_lanes = job
     if tile[1] is None:
-        rows, columns = _upper_pairs(tile[0])
+        pairs = _pairs(X, X, *_upper_pairs(tile[0]), False, on_lanes)
     else:
-        rows, columns = np.arange(*tile[0]), np.arange(*tile[1])
-    pairs = _pairs(X, X if Y is None else Y, rows, columns, tile[1] is not None, on_lanes)
-    if (
-        pairs.is_grid and len(columns) < _BLOCK and len(columns) % 8
-    ):  # Rows would leave lanes empty.
-        pairs = _pairs(pairs.X, pairs.Y, *pairs.listed(), False, on_lanes)
+        pairs = _grid(X, X if Y is None else Y, np.arange(*tile[0]), np.arange(*tile[1]), on_lanes)
     results = []
     for measure in measures:
         needs_reverse = Y is None and not measure.is_symmetric
@@ -113,6 +118,11 @@ def compare_all(
     """Fill one matrix for each measure, finding each spectrum once. Y=None compares X with X."""
     n_pairs = len(X) * (len(X) - 1) // 2 if Y is None else len(X) * len(Y)
     on_lanes, capacity = _plan(X, n_pairs, measures)
+    if Y is not None and 0 < n_pairs <= capacity and label is None:
+        pairs = _grid(X, Y, np.arange(len(X)), np.arange(len(Y)), on_lanes)
+        for measure, out in zip(measures, outs, strict=True):
+            out[:] = measure.evaluate(pairs).reshape(out.shape)
+        return
 
     def store(tile: Tile, results: list[tuple[Array, Array | None]]) -> None:
         i: Any

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._engine import formulas
+from .._engine.matrices import direct_point
 from .._engine.samples import Array, Pairs, Samples
 from .._validation import check_option, check_real
 
@@ -49,6 +50,10 @@ class Divergence(BaseEstimator):
         """Return (alpha, beta) if this is an AB divergence, which has bounds and centroids."""
         return None
 
+    def _ab_setting(self, mode: int) -> tuple[float, float, int] | None:
+        """Return `_ab_point` with the cheapest mode that gives the values of `mode`."""
+        return None
+
     def _seconds_per_pair(self, X: Samples) -> float:
         return X.seconds_per_pair(self._ab_point())
 
@@ -87,12 +92,15 @@ class AlphaBeta(Divergence):
         alpha, beta = float(self.alpha), float(self.beta)
         return alpha if abs(alpha) > 1e-100 else 0.0, beta if abs(beta) > 1e-100 else 0.0
 
-    def _evaluate(self, pairs: Pairs, mode: int, reverse: bool) -> Array:
+    def _ab_setting(self, mode: int) -> tuple[float, float, int]:
         alpha, beta = self._ab_point()
+        is_even = alpha == beta and mode == formulas.PLAIN  # The mean has a cheaper formula.
+        return alpha, beta, formulas.MEAN if is_even else mode
+
+    def _evaluate(self, pairs: Pairs, mode: int, reverse: bool) -> Array:
+        alpha, beta, mode = self._ab_setting(mode)
         if reverse:
             alpha, beta = beta, alpha
-        elif alpha == beta and mode == formulas.PLAIN:
-            mode = formulas.MEAN  # The same values from a cheaper formula.
         return pairs.X.alpha_beta(pairs, alpha, beta, mode)
 
 
@@ -118,6 +126,17 @@ class Measure:
     def point(self) -> tuple[float, float] | None:
         """(alpha, beta) for eq. (10) or (41), else None."""
         return None if self.symmetrize == "jensen" else self.divergence._ab_point()
+
+    @property
+    def ab_setting(self) -> tuple[float, float, int] | None:
+        """Alpha, beta and the engine's mode, if this is an AB divergence."""
+        return self.divergence._ab_setting(formulas.MODES[self.symmetrize])
+
+    @property
+    def needs_factors(self) -> bool:
+        """Whether most pairs of matrices are compared through their factors, not determinants."""
+        setting = self.ab_setting
+        return not (setting and setting[0] * setting[1] and direct_point(*setting))
 
     @property
     def key(self) -> Any:

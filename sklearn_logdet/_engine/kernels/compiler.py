@@ -1,5 +1,6 @@
 """How kernels are compiled and cached, decided in one place."""
 
+import gc
 import os
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,9 @@ from numba import config, njit, types
 from ..backends import source_digest
 
 # No fastmath: divergences can be infinite, and NaN marks a pair for the careful route.
-FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False}
+# Kernels allocate nothing and have no array expressions; these save time in compiling and calling.
+FLAGS |= {"_nrt": False, "no_rewrites": True, "no_cfunc_wrapper": True}
 
 
 def _lane_width() -> int:
@@ -38,6 +41,9 @@ def writes(ndim: int) -> Any:
     return types.Array(types.float64, ndim, "C")
 
 
+WORKSPACE = object()  # Stands for the zeros behind a buffer, with either kind of cell.
+
+
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
     return njit(no_cpython_wrapper=True, **FLAGS)(function)
@@ -45,13 +51,22 @@ def helper(function: Callable[..., Any]) -> Any:
 
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile an entry point now, or load it from the disk cache."""
+    signatures = [
+        tuple(writes(ndim) if argument is WORKSPACE else argument for argument in arguments)
+        for ndim in ((2, 1) if WORKSPACE in arguments else (1,))
+    ]
 
     def compile_kernel(function: Callable[..., Any]) -> Any:
         # Numba watches only the function's own file, but names cache files after this.
         function.__qualname__ += f"_{_CACHE_KEY}"
+        collects = gc.isenabled()
+        gc.disable()  # Collecting would take a sixth of the time, and free next to nothing.
         try:
-            return njit([arguments], cache=True, **FLAGS)(function)
+            return njit(signatures, cache=True, **FLAGS)(function)
         except RuntimeError:  # No cache directory is writable.
-            return njit([arguments], **FLAGS)(function)
+            return njit(signatures, **FLAGS)(function)
+        finally:
+            if collects:
+                gc.enable()
 
     return compile_kernel

@@ -1,8 +1,8 @@
 """Numba values that hold several float64 lanes, so that scalar-looking code runs as SIMD.
 
 A *narrow* value is one machine register of `WIDTH` lanes. A *quad* is four narrow values.
-It serves as four rows of a matrix, which blocks loops for registers, or as four batches of
-pairs, which hides the latency of division. Mixed operands are repeated to the wider one.
+It serves as several rows of a matrix, which blocks loops for registers, or as several batches
+of pairs, which hides the latency of division. Mixed operands are repeated to the wider one.
 """
 
 import operator
@@ -35,7 +35,7 @@ class MaskType(_Vector):
     """One truth value in each lane."""
 
 
-NARROW, QUAD = LanesType(WIDTH), LanesType(QUAD_WIDTH)
+SINGLE, NARROW, QUAD = LanesType(1), LanesType(WIDTH), LanesType(QUAD_WIDTH)
 
 
 def vector(width: int, element: ir.Type = _DOUBLE) -> ir.VectorType:
@@ -113,9 +113,12 @@ def _llvm(name: str) -> Callable[..., ir.Value]:
     return emit
 
 
-def _any(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
-    word = ir.IntType(mask.type.count)
-    return builder.icmp_unsigned("!=", builder.bitcast(mask, word), word(0))
+def _whole_mask(sign: str, bits: int) -> Callable[..., ir.Value]:
+    def emit(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
+        word = ir.IntType(mask.type.count)
+        return builder.icmp_unsigned(sign, builder.bitcast(mask, word), word(bits))
+
+    return emit
 
 
 def _shift(name: str) -> Callable[..., ir.Value]:
@@ -166,7 +169,8 @@ _define(operator.lt, 2, MaskType, _comparison("<"))
 _define(operator.le, 2, MaskType, _comparison("<="))
 _define(operator.and_, 2, MaskType, lambda builder, x, y: builder.and_(x, y))
 _define(np.isnan, 1, MaskType, lambda builder, x: builder.fcmp_unordered("uno", x, x))
-_define(np.any, 1, lambda width: types.boolean, _any)
+_define(np.any, 1, lambda width: types.boolean, _whole_mask("!=", 0))
+_define(np.all, 1, lambda width: types.boolean, _whole_mask("==", -1))
 _define(np.where, 3, LanesType, lambda builder, mask, x, y: builder.select(mask, x, y))
 _define(np.maximum, 2, LanesType, _extreme(">"))
 _define(np.minimum, 2, LanesType, _extreme("<"))

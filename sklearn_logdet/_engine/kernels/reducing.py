@@ -15,9 +15,10 @@ from ..formulas import (
     symmetrized_term,
 )
 from . import elementary  # noqa: F401  (gives the formulas their meaning on lanes)
+from .arrays import read_run, write_run
 from .compiler import kernel, reads, writes
 from .lanes import QUAD_WIDTH
-from .memory import as_buffer, by_quads, quad_of, read_run, write_run
+from .memory import as_buffer, by_quads, quad_of
 
 
 @kernel(reads(2), reads(1), types.float64, types.float64, types.intp, reads(1), writes(1))
@@ -43,7 +44,7 @@ def sum_ab_terms(
         write_run(out, start, count, total)
 
 
-@kernel(reads(2), *[types.float64] * 3, writes(1), writes(1))
+@kernel(reads(2), *[types.float64] * 3, writes(2), writes(1))
 def gamma_divergences(
     logs: Any, sign: float, upper: float, lower: float, work: Any, out: Any
 ) -> None:

@@ -1,105 +1,128 @@
-"""Factoring, inverting and multiplying triangles on lanes."""
+"""Factoring, inverting and multiplying triangles.
+
+Columns go two at a time, so that each quad read from memory is used twice.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from .compiler import helper
-from .elementary import LOG2, split
-from .layout import Buffer, at, padded, panel
-from .memory import narrow_of, quad, quad_of
+from .elementary import split
+from .layout import column, padded
+from .memory import Buffer, add_dot, cell_of, height_of, quad_of
 
 
 @helper
 def eliminate(
     P: Buffer, Q: Buffer, p_weight: float, q_weight: float, n: int, U: Buffer, scratch: Buffer
-) -> Any:
+) -> tuple[Any, Any]:
     """Factor the weighted sum of P and Q as L D L^T, and leave L D in U.
 
-    Returns its log-determinant, or NaN if it is not positive definite. Columns go two at
-    a time, so that each quad read from memory is used twice.
+    Returns its determinant as a factor, NaN unless it is positive definite, and a power of two.
     """
-    reciprocals, multipliers = scratch, scratch + padded(n)
+    height = height_of(U)
+    reciprocals, multipliers = scratch, scratch + padded(n, height)
     for j in range(0, n, 2):
-        row = U + at(j, 0)
         for k in range(j):
-            multipliers[2 * k] = row[4 * k] * reciprocals[k]
-            multipliers[2 * k + 1] = row[4 * k + 1] * reciprocals[k]
-        coupling = narrow_of(0.0)
-        for i in range(j & -4, n, 4):
-            start = panel(i)
-            here = start + 4 * j
-            x = p_weight * quad(P, here) + q_weight * quad(Q, here)
-            y = p_weight * quad(P, here + 4) + q_weight * quad(Q, here + 4)
+            multipliers[2 * k] = U[j, k] * reciprocals[k]
+            multipliers[2 * k + 1] = U[j + 1, k] * reciprocals[k]
+        coupling = cell_of(U, 0.0)
+        for top in range(j & -height, n, height):
+            x = p_weight * column(P, top, j) + q_weight * column(Q, top, j)
+            y = p_weight * column(P, top, j + 1) + q_weight * column(Q, top, j + 1)
             for k in range(j):
-                column = quad(U, start + 4 * k)
-                x -= column * multipliers[2 * k]
-                y -= column * multipliers[2 * k + 1]
-            U[here] = x
-            if i <= j:
-                reciprocals[j] = 1.0 / row[4 * j]
-                coupling = row[4 * j + 1] * reciprocals[j]
-            U[here + 4] = y - x * coupling
-        reciprocals[j + 1] = 1.0 / row[4 * j + 5]
+                earlier = column(U, top, k)
+                x -= earlier * multipliers[2 * k]
+                y -= earlier * multipliers[2 * k + 1]
+            U[top, j] = x
+            if top <= j:
+                reciprocals[j] = 1.0 / U[j, j]
+                coupling = U[j + 1, j] * reciprocals[j]
+            U[top, j + 1] = y - x * coupling
+        if j + 2 < n:
+            reciprocals[j + 1] = 1.0 / U[j + 1, j + 1]
 
-    # One logarithm serves all pivots; exponents are summed apart so that none overflows.
-    product, exponents, total, least = (
-        narrow_of(1.0),
-        narrow_of(0.0),
-        narrow_of(0.0),
-        narrow_of(1.0),
-    )
+    product = least = cell_of(U, 1.0)
+    exponents = total = cell_of(U, 0.0)
     for j in range(n):
-        pivot = U[at(j, j)]
+        pivot = U[j, j]
         mantissa, exponent = split(pivot)
         product, exponents = product * mantissa, exponents + exponent
         total, least = total + pivot, np.minimum(pivot, least)
-    return np.where((least > 1e-307) & (total < np.inf), np.log(product) + exponents * LOG2, np.nan)
+    return np.where((least > 1e-307) & (total < np.inf), product, np.nan), exponents
 
 
 @helper
 def finish_cholesky(U: Buffer, n: int) -> None:
     """Turn the L D of `eliminate` into the Cholesky factor, in place."""
-    for j in range(n):
-        scale = 1.0 / np.sqrt(U[at(j, j)])
-        for i in range(j, n):
-            U[at(i, j)] = U[at(i, j)] * scale
+    height = height_of(U)
+    for j in range(padded(n, 2)):
+        scale = 1.0 / np.sqrt(U[j, j])
+        for top in range(j & -height, n, height):
+            U[top, j] = column(U, top, j) * scale
+        for i in range(j & -2, j):  # The only entry above the diagonal that is ever read.
+            U[i, j] = 0.0
 
 
 @helper
 def invert(L: Buffer, n: int, W: Buffer) -> None:
     """Solve W L = I."""
-    for i in range(0, n, 4):
-        rows, end = W + panel(i), min(i + 4, n)
-        for j in range(end - 1, -1, -1):
-            rows[4 * j] = quad_of(0.0)
-            if j >= i:
-                W[at(j, j)] = 1.0
-            x = quad(rows, 4 * j)
-            for k in range(end - 1, j, -1):
-                x -= quad(rows, 4 * k) * L[at(k, j)]
-            rows[4 * j] = x * (1.0 / L[at(j, j)])
+    height = height_of(W)
+    for top in range(0, n, height):
+        end = min(top + height, n)
+        for j in range(top, padded(end, 2)):
+            W[top, j] = quad_of(0.0)
+            W[j, j] = 1.0 if j < n else 0.0
+        for j in range((end - 1) & -2, -1, -2):
+            x = y = quad_of(0.0)
+            if j >= top:
+                x, y = column(W, top, j), column(W, top, j + 1)
+            for k in range(end - 1, j + 1, -1):
+                later = column(W, top, k)
+                x -= later * L[k, j]
+                y -= later * L[k, j + 1]
+            if j + 1 < n:
+                W[top, j + 1] = y = y * (1.0 / L[j + 1, j + 1])
+                x -= y * L[j + 1, j]
+            W[top, j] = x * (1.0 / L[j, j])
 
 
 @helper
-def whiten(W: Buffer, L: Buffer, n: int, M: Buffer, S: Buffer) -> None:
-    """Set M = W L and S = M M^T, in blocks of four rows by two columns."""
-    for i in range(0, n, 4):
-        start, end = panel(i), min(i + 4, n)
+def multiply(W: Buffer, L: Buffer, n: int, M: Buffer) -> None:
+    """Set M = W L."""
+    for top in range(0, n, height_of(M)):
+        end = min(top + height_of(M), n)
         for j in range(0, end, 2):
             x = y = quad_of(0.0)
             for k in range(j, end):
-                column, entry = quad(W, start + 4 * k), L + at(k, j)
-                x += column * entry[0]
-                y += column * entry[4]
-            M[start + 4 * j] = x
-            M[start + 4 * j + 4] = y
-        for j in range(0, end, 2):
+                part = column(W, top, k)
+                x += part * L[k, j]
+                y += part * L[k, j + 1]
+            M[top, j] = x
+            M[top, j + 1] = y
+
+
+@helper
+def square(M: Buffer, n: int, S: Buffer) -> None:
+    """Set S = M M^T."""
+    for top in range(0, n, height_of(M)):
+        for j in range(0, min(top + height_of(M), n), 2):
             x = y = quad_of(0.0)
-            row = M + at(j, 0)
             for k in range(j + 2):
-                column = quad(M, start + 4 * k)
-                x += column * row[4 * k]
-                y += column * row[4 * k + 1]
-            S[start + 4 * j] = x
-            S[start + 4 * j + 4] = y
+                part = column(M, top, k)
+                x += part * M[j, k]
+                y += part * M[j + 1, k]
+            S[top, j] = x
+            S[top, j + 1] = y
+
+
+@helper
+def sum_of_squares(M: Buffer, n: int, scales: Buffer) -> Any:
+    """Return the squared norm of M, with its column j times ``scales[j]``."""
+    total = quad_of(0.0)
+    for top in range(0, n, height_of(M)):
+        for j in range(min(top + height_of(M), n)):
+            part = column(M, top, j) * scales[j]
+            total += part * part
+    return add_dot(cell_of(M, 0.0), total, quad_of(1.0))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .compiler import helper
-from .layout import Buffer, at, padded, panel
-from .memory import add_dot, narrow_of, quad, quad_of
+from .layout import column, padded
+from .memory import Buffer, add_dot, cell_of, height_of, quad, quad_of
 
 MAX_SWEEPS = 40
 
@@ -15,53 +15,65 @@ MAX_SWEEPS = 40
 def tridiagonalize(S: Buffer, n: int, diagonal: Buffer, off: Buffer, scratch: Buffer) -> None:
     """Reduce S by Householder reflections, last row first.
 
-    Entry k of the two diagonals goes to index 4 k, so that four calls fill their quads.
+    Entry k of the two diagonals goes to the start of quad k, so that several calls fill the quads.
     Row i of S is left holding its reflector v, then 2 / |v|^2. The update
     S -= u q^T + q u^T is put off until the next product S v, so each step reads S once.
     """
-    size = padded(n)
+    height = height_of(S)
+    size = padded(n, height)
     u, q, v, p = scratch, scratch + size, scratch + 2 * size, scratch + 3 * size
-    for k in range(0, 3 * size, 4):
+    for k in range(0, 3 * size, height):
         scratch[k] = quad_of(0.0)
     for i in range(n - 1, -1, -1):
-        row, u_i, q_i = S + at(i, 0), u[i], q[i]
-        diagonal[4 * i] = row[4 * i] - 2.0 * u_i * q_i
-        norm_squared = last = narrow_of(0.0)
+        u_i, q_i = u[i], q[i]
+        diagonal[height * i] = S[i, i] - 2.0 * u_i * q_i
+        norm_squared = last = cell_of(S, 0.0)
         for k in range(i):
-            last = row[4 * k] - u_i * q[k] - q_i * u[k]
+            last = S[i, k] - u_i * q[k] - q_i * u[k]
             v[k] = last
             norm_squared += last * last
         if i < 2:
-            off[4 * i] = last
+            off[height * i] = last
             continue
         norm = np.copysign(np.sqrt(norm_squared), last)
-        off[4 * i] = -norm
+        off[height * i] = -norm
         v[i - 1] = last + norm
-        u[i] = q[i] = v[i] = narrow_of(0.0)
+        u[i] = q[i] = v[i] = 0.0
         weight = np.where(norm_squared > 1e-290, 1.0 / (norm_squared + last * norm), 0.0)
 
-        for top in range(0, i, 4):
-            rows, u_rows, q_rows, v_rows = S + panel(top), quad(u, top), quad(q, top), quad(v, top)
+        for top in range(0, i, height):
+            u_rows, q_rows, v_rows = quad(u, top), quad(q, top), quad(v, top)
             total = quad_of(0.0)
             for k in range(top):
-                column = quad(rows, 4 * k) - u_rows * q[k] - q_rows * u[k]
-                rows[4 * k] = column
-                total += column * v[k]
-                p[k] = add_dot(p[k], column, v_rows)
-            for k in range(top, min(top + 4, i)):
-                column = quad(rows, 4 * k) - u_rows * q[k] - q_rows * u[k]
-                rows[4 * k] = column
-                total += column * v[k]
+                S[top, k] = part = column(S, top, k) - u_rows * q[k] - q_rows * u[k]
+                total += part * v[k]
+                p[k] = add_dot(p[k], part, v_rows)
+            for k in range(top, min(top + height, i)):
+                S[top, k] = part = column(S, top, k) - u_rows * q[k] - q_rows * u[k]
+                total += part * v[k]
             p[top] = total
 
-        half = narrow_of(0.0)
+        half = cell_of(S, 0.0)
         for k in range(i):
             half += p[k] * v[k]
         half *= 0.5 * weight
         for k in range(i):
             q[k] = (p[k] - half * v[k]) * weight
-            u[k] = row[4 * k] = v[k]
-        row[4 * i] = weight
+            u[k] = S[i, k] = v[k]
+        S[i, i] = weight
+
+
+@helper
+def tridiagonalize_3x3(S: Buffer, diagonal: Buffer, off: Buffer) -> None:
+    """Do the work of `tridiagonalize` by one rotation, with no loop and no root to wait for."""
+    height, x, y = height_of(S), S[2, 0], S[2, 1]
+    norm_squared = x * x + y * y
+    weight = np.where(norm_squared > 1e-290, 1.0 / norm_squared, 0.0)
+    sine_squared, product, gap = x * x * weight, x * y * weight, S[0, 0] - S[1, 1]
+    moved = sine_squared * gap + 2.0 * product * S[1, 0]
+    diagonal[0], diagonal[height], diagonal[2 * height] = S[0, 0] - moved, S[1, 1] + moved, S[2, 2]
+    off[height] = product * gap + (1.0 - 2.0 * sine_squared) * S[1, 0]
+    off[2 * height] = np.sqrt(norm_squared)
 
 
 @helper
@@ -92,18 +104,18 @@ def _outer_eigenvalue(a: Any, b: Any, c: Any, ab_squared: Any, bc_squared: Any) 
 
 @helper
 def find_eigenvalues(diagonal: Buffer, off: Buffer, n: int) -> None:
-    """Overwrite a quad of diagonals with their eigenvalues, by root-free QL.
+    """Overwrite diagonals, a quad of them at each index, with their eigenvalues, by root-free QL.
 
-    ``off[4 * k]`` couples entries k - 1 and k. A lane that has converged stands still while
+    ``off[k]`` couples entries k - 1 and k. A lane that has converged stands still while
     the others sweep, so its result does not depend on its neighbours. Failure gives NaN.
     """
-    for k in range(4, 4 * n, 4):
-        off[k] = quad(off, k) * quad(off, k)
-    end = 4 * (n - 1)
-    for low in range(0, end, 4):
+    for k in range(1, n):
+        off[k] = off[k] * off[k]
+    end = n - 1
+    for low in range(end):
         for sweep in range(MAX_SWEEPS + 1):
-            first, second = quad(diagonal, low), quad(diagonal, low + 4)
-            coupling = quad(off, low + 4)
+            first, second = diagonal[low], diagonal[low + 1]
+            coupling = off[low + 1]
             # Dropping a coupling moves an eigenvalue by its square over the gap, or by its size.
             active = coupling > np.abs(first) * (
                 1e-19 * np.abs(second - first) + 1e-26 * np.abs(second)
@@ -113,24 +125,22 @@ def find_eigenvalues(diagonal: Buffer, off: Buffer, n: int) -> None:
             if sweep == MAX_SWEEPS:
                 diagonal[low] = np.where(active, np.nan, first)
                 break
-            if sweep == 0 and low + 8 == end:
-                shift = _outer_eigenvalue(
-                    first, second, quad(diagonal, end), coupling, quad(off, end)
-                )
+            if sweep == 0 and low + 2 == end:
+                shift = _outer_eigenvalue(first, second, diagonal[end], coupling, off[end])
             else:
                 shift = wilkinson_shift(first, second, coupling)
-            if low + 4 == end:  # The shift is exact for the last block.
+            if low + 1 == end:  # The shift is exact for the last block.
                 diagonal[low] = np.where(active, shift, first)
                 diagonal[end] = np.where(active, second + (first - shift), second)
                 break
             cosine, sine = quad_of(1.0), quad_of(0.0)  # Both squared.
-            gamma = quad(diagonal, end) - shift
+            gamma = diagonal[end] - shift
             p, floor = gamma * gamma, 1e-80 * first * first
-            for k in range(end, low, -4):
+            for k in range(end, low, -1):
                 p = np.maximum(p, floor)  # Far below rounding; keeps an exact shift regular.
-                b, above = quad(off, k), quad(diagonal, k - 4)
+                b, above = off[k], diagonal[k - 1]
                 r = p + b
-                off[k + 4] = np.where(active, sine * r, quad(off, k + 4))
+                off[k + 1] = np.where(active, sine * r, off[k + 1])
                 reciprocal = 1.0 / (r * p)  # One division gives both 1 / r and 1 / p.
                 numerator, old_gamma = p * (above - shift) - b * gamma, gamma
                 at_exact_shift = cosine * b
@@ -139,7 +149,7 @@ def find_eigenvalues(diagonal: Buffer, off: Buffer, n: int) -> None:
                     b * (reciprocal * p),
                     numerator * (reciprocal * p),
                 )
-                diagonal[k] = np.where(active, old_gamma + (above - gamma), quad(diagonal, k))
+                diagonal[k] = np.where(active, old_gamma + (above - gamma), diagonal[k])
                 p = np.where(p > 1e-50 * r, numerator * numerator * reciprocal, at_exact_shift)
-            off[low + 4] = np.where(active, sine * p, coupling)
+            off[low + 1] = np.where(active, sine * p, coupling)
             diagonal[low] = np.where(active, shift + gamma, first)
