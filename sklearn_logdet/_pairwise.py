@@ -25,7 +25,7 @@ def as_samples(
     if isinstance(X, list) and X and isinstance(X[0], Samples):
         X = X[0].followed_by(X[1:])
     is_checked = type(X) is not np.ndarray and isinstance(X, Samples)
-    data = X if is_checked else validation.as_square_stack(X, name)
+    data: Any = X if is_checked else validation.as_square_stack(X, name)
     if not (count := len(data)):
         raise ValueError(f"{name} is empty.")
     # Announced before factoring, so that one backend serves the whole job.
@@ -34,9 +34,9 @@ def as_samples(
     return data if is_checked else Matrices.checked(data, name, None, keeps_factors)
 
 
-def as_matrices(X: Any, name: str = "X") -> Matrices:
+def as_matrices(X: Any, name: str = "X", keeps_factors: bool = True) -> Matrices:
     """Validate descriptors that have to be plain matrices."""
-    samples = as_samples(X, name)
+    samples = as_samples(X, name, 0, keeps_factors)
     if not isinstance(samples, Matrices):
         raise ValueError(f"{name} must be matrices of shape (n_samples, n, n), not {samples.kind}.")
     return samples
@@ -102,16 +102,25 @@ def evenly_spaced(count: int, most: int) -> Array:
 
 def median_divergence(divergences: Array) -> float:
     """Return the median among distinct samples, or 1 if all samples are equal."""
-    if len(divergences) > MEDIAN_SAMPLES:
-        chosen = evenly_spaced(len(divergences), MEDIAN_SAMPLES)
-        divergences = divergences[np.ix_(chosen, chosen)]
-    return median_of_positive(squareform(divergences, checks=False))  # One triangle is enough.
+    chosen = evenly_spaced(len(divergences), MEDIAN_SAMPLES)
+    if len(chosen) == len(divergences):
+        return _median_in_place(squareform(divergences, checks=False))  # One triangle is enough.
+    rows = [divergences[row].take(chosen[k + 1 :]) for k, row in enumerate(chosen)]
+    return _median_in_place(np.concatenate(rows))
 
 
 def median_of_positive(divergences: Array) -> float:
     """Return the median of the positive finite values, or 1 if there are none."""
-    values = divergences[(divergences > 0) & (divergences < np.inf)]
-    return float(np.median(values, overwrite_input=True)) if values.size else 1.0
+    return _median_in_place(divergences.flatten())
+
+
+def _median_in_place(values: Array) -> float:
+    n_zero, n_finite = np.count_nonzero(values <= 0), np.count_nonzero(values < np.inf)
+    if n_zero == n_finite:
+        return 1.0
+    middle, is_odd = divmod(n_zero + n_finite, 2)
+    values.partition(middle)  # np.median asks for several ranks, which takes five times as long.
+    return float(values[middle] if is_odd else (values[:middle].max() + values[middle]) / 2)
 
 
 def default_relative_gamma(size: int) -> float:

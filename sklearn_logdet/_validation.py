@@ -296,7 +296,7 @@ def as_labels(values: Any, name: str, n_samples: int) -> np.ndarray:
         missing = any(map(is_missing, set(labels))) and list(map(is_missing, labels))
     else:
         missing = labels != labels
-    if np.any(missing):
+    if np.count_nonzero(missing):
         raise ValueError(
             f"{name} is missing (NaN) in row {np.argmax(missing)}. Fill it in, or drop the row."
         )
@@ -327,7 +327,12 @@ def as_targets(y: Any, n_samples: int) -> np.ndarray:
     targets = np.array(np.asarray(_require(y)), dtype=float)
     if targets.ndim not in (1, 2) or len(targets) != n_samples:
         raise ValueError(f"y has shape {targets.shape}, but there are {n_samples} samples.")
-    if not np.isfinite(targets).all():
-        row = np.argwhere(~np.isfinite(targets))[0, 0]
-        raise ValueError(f"y[{row}] is NaN or infinite. Fill it in, or drop the sample.")
-    return targets
+    return as_finite_rows(targets, "y")
+
+
+def as_finite_rows(values: np.ndarray, name: str) -> np.ndarray:
+    """Return real values in float64, unless a row has a NaN or an infinity."""
+    if not np.isfinite(values).all():
+        row = np.argwhere(~np.isfinite(values))[0, 0]
+        raise ValueError(f"{name}[{row}] is NaN or infinite. Fill it in, or drop the sample.")
+    return np.asarray(values, dtype=float)

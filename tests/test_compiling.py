@@ -25,7 +25,7 @@ print(sorted({"numba", "matplotlib", "mne", "dask", "polars"} & set(sys.modules)
 """
 ONE_KERNEL = """
 import numpy as np
-from sklearn_logdet._engine.kernels.reducing import shrink_logs
+from sklearn_logdet._engine.kernels.other_reductions import shrink_logs
 out = np.empty((1, 1))
 shrink_logs(np.ones((1, 1)), 1.0, 0.0, np.inf, 0.0, out)
 print(out.item(), sum(shrink_logs.stats.cache_hits.values()))

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from .._engine import backends
 from .._pairwise import evenly_spaced
 from .._validation import check_memory, check_option, check_real
 from . import shrinkage as estimators
-from .shrinkage import diagonals, is_flat, squared
+from .shrinkage import diagonals, is_flat
 from .signals import Array, Signals, SignalTransformer
 
 _ESTIMATORS = ("oas", "ledoit_wolf", "shrunk", "sample", "tyler")
@@ -123,8 +124,8 @@ class CovarianceDescriptor(SignalTransformer):
         """Return each channel's geometric mean variance where not flat, and if it always is."""
         for chosen in (evenly_spaced(len(signals), 8), None):
             logs, counts = np.zeros((2, signals.n_channels))
-            for _, centred, means in self._centred_batches(signals, chosen):
-                variances = squared(centred).mean(axis=2)
+            for _, _, means, covariances in self._batch_moments(signals, chosen):
+                variances = covariances.diagonal(0, 1, 2).real
                 live = ~is_flat(variances, means)
                 logs += np.log(variances, out=np.zeros_like(variances), where=live).sum(axis=0)
                 counts += live.sum(axis=0)
@@ -135,56 +136,56 @@ class CovarianceDescriptor(SignalTransformer):
         logs = np.divide(logs, counts, out=np.full_like(logs, overall), where=counts > 0)
         return np.exp(logs), counts == 0
 
-    def _centred_batches(
+    def _batch_moments(
         self, signals: Signals, chosen: Array | None = None
-    ) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield indices, their signals less their centres, and the centres."""
+    ) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """Yield indices, their signals, the centres, and the second moments about those."""
+        count, n = len(signals), signals.n_channels
+        check_memory(
+            8 * count * n**2,
+            f"{count:,} covariances of {n:,} channels",
+            f"If these are not your channels, set rowvar={not self.rowvar}.",
+        )
         for indices, stack in signals.batches(chosen):
             parts = [(indices, stack)]
             if self.nan_policy == "omit" and np.isnan(stack).any():
                 complete = ~np.isnan(stack).any(axis=1)
                 parts = [(indices[[k]], stack[[k]][:, :, keep]) for k, keep in enumerate(complete)]
             for part in parts:
-                yield self._centre(signals, *part)
+                yield *part, *self._about_centres(signals, *part)
 
-    @np.errstate(invalid="ignore")
-    def _centre(self, signals: Signals, indices: Array, stack: Array) -> tuple[Array, Array, Array]:
+    def _about_centres(self, signals: Signals, indices: Array, stack: Array) -> tuple[Array, Array]:
         n_times = stack.shape[2]
         if n_times < 2:
             raise ValueError(
                 f"{signals.name_sample(indices[0])} has {n_times} complete time sample(s), but a "
                 f"covariance needs at least 2. Drop it, or check that rowvar={self.rowvar} fits."
             )
-        means = stack @ np.full(n_times, 1 / n_times)
-        if not np.isfinite(means).all():
+        if self.estimator == "tyler" and self.mean != "keep":
             signals.check_finite(indices, stack)
-        if self.mean == "keep":
-            return indices, stack, np.zeros_like(means)
-        if self.estimator == "tyler":
-            means = np.median(stack.real, axis=2).astype(stack.dtype)
-            means += 1j * np.median(stack.imag, axis=2) if stack.dtype.kind == "c" else 0
-        return indices, stack - means[:, :, None], means
+            medians = np.median(stack.real, axis=2).astype(stack.dtype)
+            medians += 1j * np.median(stack.imag, axis=2) if stack.dtype.kind == "c" else 0
+            return medians, estimators.second_moments(stack - medians[:, :, None])
+        means, covariances = estimators.moments(stack, centres=self.mean != "keep")
+        if np.count_nonzero(np.isfinite(covariances.diagonal(0, 1, 2))) < means.size:
+            signals.check_finite(indices, stack)
+        return means, covariances
 
     def _moments(self, signals: Signals) -> tuple[Array, Array]:
         """Return the mean and the covariance of each sample."""
         rule, count, n = self._shrinkage_rule(), len(signals), signals.n_channels
-        check_memory(
-            8 * count * n**2,
-            f"{count:,} covariances of {n:,} channels",
-            f"If these are not your channels, set rowvar={not self.rowvar}.",
-        )
         typical, unseen = (
             getattr(self, "typical_variances_", None),
             getattr(self, "flat_channels_", None),
         )
+        if count > 1:  # Announced, so that one backend serves all batches.
+            backends.MOMENTS.expect(n, count * signals.samples[0].shape[1])
         means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
-        for indices, centred, centres in self._centred_batches(signals):
-            covariances = estimators.second_moments(centred)
-            flat = is_flat(diagonals(covariances).real, centres)
+        for indices, stack, centres, covariances in self._batch_moments(signals):
+            flat = is_flat(covariances.diagonal(0, 1, 2).real, centres)
             signals.check_not_flat(indices, flat)
             if hasattr(self.estimator, "fit"):
-                raw = centred + centres[:, :, None]
-                fitted = [clone(self.estimator).fit(sample.T) for sample in raw]
+                fitted = [clone(self.estimator).fit(sample.T.copy()) for sample in stack]
                 covariances = np.array([estimate.covariance_ for estimate in fitted])
                 centres = np.array([estimate.location_ for estimate in fitted])
             elif rule is not None:
@@ -194,14 +195,21 @@ class CovarianceDescriptor(SignalTransformer):
                     flat, centres = flat | unseen, centres * ~unseen
                 if fills_in and flat.any():
                     typical = self._typical_variances(signals)[0] if typical is None else typical
-                    centred = centred * ~flat[:, :, None]
-                    covariances = estimators.second_moments(centred)
+                    stack = np.where(flat[:, :, None], centres[:, :, None], stack)
+                    covariances[flat[:, :, None] | flat[:, None, :]] = 0
                     diagonals(covariances)[flat] = np.broadcast_to(typical, flat.shape)[flat]
-                covariances = self._shrunk(covariances, centred, flat, rule)
+                covariances = self._shrunk(covariances, stack, centres, flat, rule)
+            if len(indices) == count:
+                return centres, covariances
             means[indices], out[indices] = centres, covariances
         return means, out
 
-    def _shrunk(self, covariances: Array, centred: Array, flat: Array, rule: str | float) -> Array:
+    def _shrunk(
+        self, covariances: Array, stack: Array, centres: Array, flat: Array, rule: str | float
+    ) -> Array:
+        # The other rules look at the signals for their length alone.
+        needs_centring = self.estimator in ("ledoit_wolf", "tyler")
+        centred = stack - centres[:, :, None] if needs_centring else stack
         intensity = estimators.shrinkage_intensity(rule, covariances, centred, self.target)
         estimators.shrink(covariances, intensity, self.target)
         if self.estimator != "tyler":
@@ -221,7 +229,7 @@ class CovarianceDescriptor(SignalTransformer):
             embedded = extended[:, :, None] * extended[:, None, :].conj()
             embedded[:, :-1, :-1] += covariances
             return embedded
-        variances = diagonals(covariances).real
+        variances = covariances.diagonal(0, 1, 2).real
         if self.normalize == "trace":
             covariances /= variances.sum(axis=1)[:, None, None]
         elif self.normalize == "correlation":

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base import StackEstimator, StackOutputMixin, atomic, slices
 from .._validation import as_numbers, check_count, check_memory
-from .shrinkage import Array, diagonals, oas_intensity, second_moments, shrink
+from .shrinkage import Array, diagonals, moments, oas_intensity, shrink
 
 
 class RegionCovariance(StackOutputMixin, StackEstimator):
@@ -70,9 +70,9 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
         self._check_fitted()
         parts = []
         for images in _batches(self._prepare(X, reset=False), self.n_colors_):
-            features = self._centred_features(images)
+            features = self._features(images)
             pixels = features.reshape(*features.shape[:2], -1)
-            parts.append(self._regularize(second_moments(pixels), pixels.shape[2]))
+            parts.append(self._regularize(moments(pixels)[1], pixels.shape[2]))
         return np.concatenate(parts)
 
     def windows(self, image: ArrayLike, size: int | tuple[int, int], step: int = 1) -> Array:
@@ -95,7 +95,8 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
             Entry (i, j) is the window whose first pixel is ``(i * step, j * step)``.
         """
         self._check_fitted()
-        features = self._centred_features(next(_batches([image], self.n_colors_)))[0]
+        features = self._features(next(_batches([image], self.n_colors_)))[0]
+        features -= features.mean(axis=(1, 2), keepdims=True)  # So that the sums cancel less.
         sides = zip(np.broadcast_to(size, 2), features.shape[1:], strict=True)
         height, width = (check_count(side, "size", least=2, most=most) for side, most in sides)
         check_count(step, "step")
@@ -114,14 +115,18 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
         self._regularize(matrices.reshape(-1, n, n), height * width)
         return matrices
 
-    def _centred_features(self, images: Array) -> Array:
-        down, across = np.gradient(images.mean(axis=3), axis=(1, 2))
+    def _features(self, images: Array) -> Array:
+        count, height, width, n_colors = images.shape
+        features = np.empty((count, n_colors + 4 + 2 * bool(self.coordinates), height, width))
+        features[:, :n_colors] = np.moveaxis(images, 3, 1)
+        grey = features[:, :n_colors].mean(axis=1) if n_colors > 1 else images[..., 0]
+        down, across = np.gradient(grey, axis=(1, 2))
         slopes = across, down, np.gradient(across, axis=2), np.gradient(down, axis=1)
-        features = [*np.moveaxis(images, 3, 0), *map(np.abs, slopes)]
+        for k, slope in enumerate(slopes, start=n_colors):
+            np.abs(slope, out=features[:, k])
         if self.coordinates:
-            features += list(np.indices(down.shape)[:0:-1])
-        stacked = np.stack(features, axis=1)
-        return stacked - stacked.mean(axis=(2, 3), keepdims=True)
+            features[:, -2:] = np.indices((height, width))[::-1]
+        return features
 
     def _regularize(self, covariances: Array, n_pixels: int) -> Array:
         diagonals(covariances)[:, : self.n_colors_ + 4] += self.noise_variance_
@@ -134,7 +139,7 @@ def _batches(X: Any, n_colors: int | None) -> Iterator[Array]:
     if not len(X):
         raise ValueError("X is empty.")
     is_stack = isinstance(X, np.ndarray) and X.dtype != object
-    parts = slices(len(X), 2**14 // max(X[0].size, 1)) if is_stack else ()
+    parts = slices(len(X), 2**15 // max(X[0].size, 1)) if is_stack else ()
     starts_and_images = (
         ((p.start, X[p]) for p in parts)
         if is_stack
@@ -147,7 +152,7 @@ def _batches(X: Any, n_colors: int | None) -> Iterator[Array]:
                 "width) or (height, width, n_colors), and at least 2 x 2. For one image pass "
                 "[image]."
             )
-        images = images.astype(float).reshape(*images.shape[:3], -1)
+        images = images.astype(float, copy=False).reshape(*images.shape[:3], -1)
         n_colors = n_colors or images.shape[3]
         if images.shape[3] != n_colors:
             raise ValueError(

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import gammaincinv
 from sklearn.exceptions import ConvergenceWarning
 
-from .._engine.lapack import adjoint
+from .._engine import backends
+from .._engine.formulas import EPSILON
 
 Array = np.ndarray
 _TYLER_ITERATIONS = 300
@@ -19,19 +20,23 @@ def diagonals(stack: Array) -> Array:
 
 def squared(values: Array) -> Array:
     """Return the squared magnitudes."""
-    return (values * values.conj()).real
+    return (values * values.conj()).real if values.dtype.kind == "c" else values * values
 
 
 def is_flat(variances: Array, means: Array) -> Array:
     """Mark constant channels, which removing the mean leaves at its rounding error, not at 0."""
-    return variances <= (256 * np.finfo(float).eps) ** 2 * squared(means)
+    return variances <= (256 * EPSILON) ** 2 * squared(means)
+
+
+def moments(signals: Array, centres: bool = True) -> tuple[Array, Array]:
+    """Return each sample's mean, or zeros unless `centres`, and its second moments about that."""
+    count, n, n_times = signals.shape
+    return backends.MOMENTS.choose(n, count * n_times).moments(signals, centres)
 
 
 def second_moments(signals: Array) -> Array:
     """Return the mean outer product of each sample's time points."""
-    moments = signals @ adjoint(signals)
-    moments *= 1 / signals.shape[2]
-    return moments
+    return moments(signals, centres=False)[1]
 
 
 def _standardizers(variances: Array, target: str) -> Array:

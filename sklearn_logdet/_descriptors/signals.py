@@ -15,7 +15,7 @@ from .grouping import Block, as_table, group_rows, table_values
 
 Array = np.ndarray
 Names = tuple[str, ...] | None
-_BATCH_ENTRIES = 2**16  # A batch and its temporaries stay in the cache.
+_BATCH_ENTRIES = 2**17  # A batch and its temporaries stay in the cache.
 
 
 class Signals:
@@ -26,8 +26,10 @@ class Signals:
     ) -> None:
         self.samples, self.names, self.ids = samples, names, ids
         self.n_channels = samples[0].shape[0]
-        kinds = [samples] if isinstance(samples, np.ndarray) else samples
-        self.dtype = np.result_type(*{working_dtype(sample) for sample in kinds})
+        if isinstance(samples, np.ndarray):
+            self.dtype: np.dtype[Any] = np.dtype(working_dtype(samples))
+        else:
+            self.dtype = np.result_type(*{working_dtype(sample) for sample in samples})
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -42,18 +44,20 @@ class Signals:
 
     def batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Yield indices and their samples as a stack that must not be written to."""
-        if isinstance(self.samples, np.ndarray) and chosen is None:
-            for part in slices(len(self), _BATCH_ENTRIES // self.samples[0].size):
-                yield np.arange(part.start, part.stop), np.asarray(self.samples[part], self.dtype)
+        if isinstance(self.samples, np.ndarray):
+            indices = np.arange(len(self)) if chosen is None else chosen
+            for part in slices(len(indices), _BATCH_ENTRIES // self.samples[0].size):
+                stack = self.samples[part if chosen is None else indices[part]]
+                yield indices[part], np.asarray(stack, self.dtype)
             return
         by_length = defaultdict(list)
         for index in range(len(self)) if chosen is None else chosen:
             by_length[self.samples[index].shape[1]].append(index)
-        for length, indices in by_length.items():
+        for length, members in by_length.items():
             size = _BATCH_ENTRIES // max(1, length * self.n_channels)
-            for part in slices(len(indices), size):
-                stack = np.array([self.samples[k] for k in indices[part]], self.dtype)
-                yield np.array(indices[part]), stack
+            for part in slices(len(members), size):
+                stack = np.array([self.samples[k] for k in members[part]], self.dtype)
+                yield np.array(members[part]), stack
 
     def check_finite(self, indices: Array, stack: Array) -> None:
         """Refuse a batch that has a NaN or an infinity."""
@@ -73,7 +77,7 @@ class Signals:
 
     def check_not_flat(self, indices: Array, flat: Array) -> None:
         """Refuse a batch in which `flat` marks every channel of some sample."""
-        if (wholly := flat.all(axis=1)).any():
+        if np.count_nonzero(flat) and (wholly := flat.all(axis=1)).any():
             raise ValueError(
                 f"{self.name_sample(indices[wholly][0])} is flat in every channel, so it has no "
                 "covariance. Drop the trial."
@@ -109,6 +113,8 @@ class Signals:
         results: Any = None
         for indices, stack in self.batches():
             mapped = function(stack)
+            if len(indices) == len(self):
+                return mapped
             if results is None:
                 is_ragged = np.ptp(self.lengths) > 0
                 shape = len(self), *mapped.shape[1:]

@@ -9,12 +9,14 @@ import functools
 import hashlib
 import importlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
 from . import lapack
 
 _LARGEST_LANE_SIZE = 500  # Beyond this, even one matrix falls out of the cache.
+_PATIENCE = 0.3  # Seconds of work without the kernels, after which they are compiled.
 _ENGINE = Path(__file__).parent
 PINNED = os.environ.get("SKLEARN_LOGDET_BACKEND")
 if PINNED not in (None, "simd", "lapack"):
@@ -31,15 +33,6 @@ def lapack_seconds(n: int) -> float:
     return 1e-6 * (0.7 + 0.035 * n**2)
 
 
-def lanes_for(n: int, count: int, width: int) -> int:
-    """Return how many matrices to take at once: `width`, or 1, which is spread over the lanes.
-
-    Empty lanes cost as much as full ones, and from about size 200 a batch falls out of the cache.
-    """
-    batch_in_singles = width * (0.3 + n / 300)
-    return 1 if count < batch_in_singles * -(-count // width) else width
-
-
 @functools.cache
 def source_digest() -> str:
     """Return a key that changes with any of the engine's sources."""
@@ -48,10 +41,10 @@ def source_digest() -> str:
 
 
 class _Family:
-    """Kernels that are loaded together."""
+    """Kernels that are loaded together; without them a problem of size n takes `seconds(n)`."""
 
-    def __init__(self, module: str, kernel: str) -> None:
-        self.module, self.kernel = module, kernel
+    def __init__(self, module: str, kernel: str, seconds: Callable[[int], float]) -> None:
+        self.module, self.kernel, self.seconds = module, kernel, seconds
         self.loaded: ModuleType | None = None
         self.seconds_asked = 0.0
 
@@ -64,8 +57,14 @@ class _Family:
         """Note that `count` problems of size n are coming, and load the kernels if that pays."""
         if self.loaded or PINNED == "lapack" or n > _LARGEST_LANE_SIZE:
             return
-        self.seconds_asked += count * lapack_seconds(n)
-        if PINNED or self.seconds_asked > 0.3 or (self.seconds_asked > 0.02 and self._is_on_disk):
+        self.seconds_asked += count * self.seconds(n)
+        # The first family brings Numba in. After that, reading another from disk costs little.
+        patience = 0.02 if self is COMPARING else 0.0 if COMPARING.loaded else _PATIENCE
+        if (
+            PINNED
+            or self.seconds_asked > _PATIENCE
+            or (self.seconds_asked > patience and self._is_on_disk)
+        ):
             self.load()
 
     def load(self) -> ModuleType:
@@ -83,5 +82,8 @@ class _Family:
         return self.loaded
 
 
-COMPARING = _Family("simd", "compare")
-DECOMPOSING = _Family("simd_vectors", "decompose")
+COMPARING = _Family("simd", "compare", lapack_seconds)
+DECOMPOSING = _Family("simd_vectors", "decompose", lapack_seconds)
+MOMENTS = _Family(
+    "simd_moments", "find_moments", lambda n: 1e-9 * n * (1 + n / 32)
+)  # A time sample.

@@ -55,7 +55,7 @@ def whitened_log_eigh(
     A single column serves every row.
     """
     values, vectors = _decompose(lower, rows, inverse, columns, n_jobs)
-    low, high = values.min(), values.max()
+    low, high = np.minimum.reduce(values, None), np.maximum.reduce(values, None)
     if low > 1e-100 and high < min(1e100, _WIDEST * low):
         return np.log(values), vectors
     low, high = values.min(axis=1), values.max(axis=1)

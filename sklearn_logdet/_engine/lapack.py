@@ -161,6 +161,19 @@ def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[A
     return values, np.ascontiguousarray(adjoint(vectors))
 
 
+@_quietly
+def moments(signals: Array, centres: bool) -> tuple[Array, Array]:
+    """Return each signal's mean, or zeros unless `centres`, and its second moments about that."""
+    count, n, n_times = signals.shape
+    means = np.zeros((count, n), signals.dtype)
+    if centres:
+        means = signals @ np.full(n_times, 1 / n_times)
+        signals = signals - means[:, :, None]
+    products = signals @ adjoint(signals)
+    products *= 1 / n_times
+    return means, products
+
+
 def careful_spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> Array:
     """Return log-spectra as accurately as float64 allows, for the pairs that need it."""
     rows, columns = pairs.listed()

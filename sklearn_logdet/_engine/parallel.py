@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from joblib import effective_n_jobs, parallel_config
@@ -43,15 +43,14 @@ def _blas_threads() -> int:
     return min((library.num_threads for library in _blas().lib_controllers), default=1)
 
 
-@contextmanager
-def one_blas_thread(applies: bool = True) -> Iterator[None]:
-    """Limit BLAS, whose threads slow down runs of small products, badly so on a busy machine.
+def one_blas_thread(applies: bool = True) -> AbstractContextManager[None]:
+    """Limit BLAS, whose threads slow down runs of small products, badly so on a busy machine."""
+    return _limited_blas() if applies else nullcontext()
 
-    The limit is process-wide: the first caller in sets it, and the last one out restores it.
-    """
-    if not applies:
-        yield
-        return
+
+@contextmanager
+def _limited_blas() -> Iterator[None]:
+    """Set the process-wide limit: the first caller in does, and the last one out restores it."""
     with _lock:
         allowed = 0 if _limiters else _blas_threads()
         _limiters.append((_blas().limit(limits=1) if allowed > 1 else None, allowed))

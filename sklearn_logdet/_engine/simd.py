@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import formulas, lapack
-from .backends import lanes_for
 from .kernels import comparing, factoring, reducing
 from .kernels.compiler import WIDTH
 from .kernels.lanes import QUAD_WIDTH
-from .kernels.memory import workspace_shape
+from .kernels.memory import lanes_for, workspace_for, workspace_shape
 from .lapack import Factors
 
 if TYPE_CHECKING:
@@ -36,12 +35,6 @@ def _as_real(stack: Array) -> Array:
     return blocks.reshape(count, 2 * n, 2 * n)
 
 
-@functools.lru_cache(maxsize=256)
-def _factoring_workspace(n: int, count: int) -> tuple[int, ...]:
-    lanes = lanes_for(n, count, WIDTH)
-    return workspace_shape(factoring.workspace_size(n, QUAD_WIDTH // lanes), lanes)
-
-
 def factor(stack: Array, limits: Limits, keeps_factors: bool) -> tuple[Factors, Array, bool]:
     """See `.lapack.factor`."""
     # Rounding would break the 2 x 2 blocks in the real factors of complex matrices.
@@ -50,7 +43,10 @@ def factor(stack: Array, limits: Limits, keeps_factors: bool) -> tuple[Factors, 
     count, n, _ = stack.shape
     factors = (np.zeros(stack.shape), np.zeros(stack.shape)) if keeps_factors else None
     lower, inverse = factors or (_NO_FACTORS, _NO_FACTORS)
-    summary, work = np.empty((count, 3)), np.zeros(_factoring_workspace(n, count))
+    summary, work = (
+        np.empty((count, 3)),
+        np.zeros(workspace_for(factoring.workspace_size, n, count)),
+    )
     all_valid, step = True, WIDTH * (1 + 2**19 // (n * n))
     for start in range(0, count, step):  # In steps, for Ctrl-C.
         indices = np.arange(start, min(start + step, count))
@@ -63,7 +59,7 @@ def factor(stack: Array, limits: Limits, keeps_factors: bool) -> tuple[Factors, 
 @functools.lru_cache(maxsize=256)
 def _comparing_plan(n: int, n_columns: int, is_grid: bool) -> tuple[int, tuple[int, ...]]:
     """Return how many blocks of columns stay packed, and the shape of the workspace."""
-    lanes = lanes_for(n, n_columns, WIDTH)
+    lanes = lanes_for(n, n_columns)
     height = QUAD_WIDTH // lanes
     n_blocks = min(comparing.blocks_per_group(n, height), -(-n_columns // lanes)) if is_grid else 1
     return n_blocks, workspace_shape(comparing.workspace_size(n, height, n_blocks), lanes)
@@ -148,9 +144,11 @@ def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mo
 
 def gamma_divergences(logs: Array, sign: float, upper: float, lower: float) -> Array:
     """See `.lapack.gamma_divergences`."""
+    from .kernels import other_reductions
+
     out = np.empty(logs.shape[1])
     work = np.zeros(workspace_shape(4 * len(logs), WIDTH))
-    reducing.gamma_divergences(np.ascontiguousarray(logs), sign, upper, lower, work, out)
+    other_reductions.gamma_divergences(np.ascontiguousarray(logs), sign, upper, lower, work, out)
     return out
 
 
@@ -158,8 +156,12 @@ def shrink_logs(
     logs: Array, sign: float, log_threshold: float, power: float, dropped: float
 ) -> Array:
     """See `.lapack.shrink_logs`."""
+    from .kernels import other_reductions
+
     out = np.empty(logs.shape)
-    reducing.shrink_logs(np.ascontiguousarray(logs), sign, log_threshold, power, dropped, out)
+    other_reductions.shrink_logs(
+        np.ascontiguousarray(logs), sign, log_threshold, power, dropped, out
+    )
     return out
 
 

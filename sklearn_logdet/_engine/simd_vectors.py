@@ -3,11 +3,8 @@
 import numpy as np
 
 from . import lapack
-from .backends import lanes_for
 from .kernels import decomposing
-from .kernels.compiler import WIDTH
-from .kernels.lanes import QUAD_WIDTH
-from .kernels.memory import workspace_shape
+from .kernels.memory import workspace_for
 
 Array = np.ndarray
 
@@ -18,7 +15,6 @@ def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[A
         return lapack.decompose(left, rows, right, columns)
     count, n = len(rows), left.shape[1]
     values, vectors = np.empty((count, n)), np.empty((count, n, n))
-    lanes = lanes_for(n, count, WIDTH)
-    work = np.zeros(workspace_shape(decomposing.workspace_size(n, QUAD_WIDTH // lanes), lanes))
+    work = np.zeros(workspace_for(decomposing.workspace_size, n, count))
     decomposing.decompose(left, rows, right, columns, np.arange(count), work, values, vectors)
     return values, vectors

@@ -1,5 +1,6 @@
 """What the estimators on pairwise divergences share."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -22,8 +23,11 @@ _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 i
 class DescriptorEstimator(StackEstimator):
     """An estimator that is fitted on descriptors and checks later ones against them."""
 
-    def _read_training(self, X: Any, n_partners: float | None = 0) -> Samples:
-        samples = as_samples(self._prepare(WithDomains.strip(X), reset=True), "X", n_partners)
+    def _read_training(
+        self, X: Any, n_partners: float | None = 0, keeps_factors: bool = True
+    ) -> Samples:
+        X = self._prepare(WithDomains.strip(X), reset=True)
+        samples = as_samples(X, "X", n_partners, keeps_factors)
         self._describe_training(samples)
         return samples
 
@@ -31,13 +35,16 @@ class DescriptorEstimator(StackEstimator):
         self.n_features_in_, self._layout = samples.size, samples.layout
         self._scale_range = None
         if isinstance(samples, Matrices):
-            scales = np.sort(samples.log_scales)
+            (scales := samples.log_scales).sort()
             median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
             self._scale_range = float(scales[0]), float(median), float(scales[-1])
 
-    def _read_queries(self, X: Any, n_partners: float = 0, *, any_scale: bool = False) -> Samples:
+    def _read_queries(
+        self, X: Any, n_partners: float = 0, *, any_scale: bool = False, keeps_factors: bool = True
+    ) -> Samples:
         self._check_fitted()
-        samples = as_samples(self._prepare(WithDomains.strip(X), reset=False), "X", n_partners)
+        X = self._prepare(WithDomains.strip(X), reset=False)
+        samples = as_samples(X, "X", n_partners, keeps_factors)
         if samples.layout != self._layout:
             raise ValueError(
                 f"X holds {samples.layout}, but {type(self).__name__} was fitted on "
@@ -50,10 +57,10 @@ class DescriptorEstimator(StackEstimator):
 
 def _warn_if_far(log_scales: Array, low: float, middle: float, high: float) -> None:
     # Most queries lie outside the training range by a margin, and far from its middle.
-    reach, margin = np.log(_SUSPICIOUS_SCALE / 2), np.log(10)
-    too_high = log_scales > max(middle + reach, high + margin)
-    too_low = log_scales < min(middle - reach, low - margin)
-    if 2 * np.count_nonzero(too_high | too_low) > len(log_scales):
+    reach, margin = math.log(_SUSPICIOUS_SCALE / 2), math.log(10)
+    least, most = min(middle - reach, low - margin), max(middle + reach, high + margin)
+    is_far = np.abs(log_scales - (least + most) / 2) > (most - least) / 2
+    if 2 * np.count_nonzero(is_far) > len(log_scales):
         warnings.warn(
             "The queries lie far from all training data: their scale is "
             f"{np.exp(np.median(log_scales) - middle):.1e} times the training scale. Check the "
@@ -132,7 +139,12 @@ class PairwiseEstimator(DescriptorEstimator):
         self._check_fitted()
         if not isinstance(self._training, Precomputed):
             any_scale = self._measure.divergence.is_scale_free
-            return self._read_queries(X, len(self._training), any_scale=any_scale)
+            return self._read_queries(
+                X,
+                len(self._training),
+                any_scale=any_scale,
+                keeps_factors=self._measure.needs_factors,
+            )
         source = Precomputed(X)
         if source.rows.shape[1] != self.n_features_in_:
             raise ValueError(

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 
 from .._base import StackOutputMixin, atomic
 from .._descriptors.domains import WithDomains
@@ -15,7 +15,14 @@ from .._engine.samples import Array
 from .._geometry import maps, projection
 from .._geometry.means import Objective, centroid
 from .._pairwise import as_matrices, divergence_matrix
-from .._validation import as_classes, as_labels, check_count, check_weights
+from .._validation import (
+    as_classes,
+    as_finite_rows,
+    as_labels,
+    as_numbers,
+    check_count,
+    check_weights,
+)
 from ..divergences._base import AlphaBeta, Measure
 from .base import DescriptorEstimator
 
@@ -96,12 +103,14 @@ class TangentSpace(TransformerMixin, _CentroidTransformer):
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the matrices that have the vectors X."""
         self._check_fitted()
-        vectors, n = check_array(X, dtype=np.float64), self.n_features_in_
+        vectors, n = as_numbers(X, "X"), self.n_features_in_
         expected = n**2 if self.reference_.dtype.kind == "c" else n * (n + 1) // 2
-        if vectors.shape[1] != expected:
+        if vectors.shape[1:] != (expected,) or not len(vectors) or vectors.dtype.kind == "c":
             raise ValueError(
-                f"X has {vectors.shape[1]} columns, but this tangent space has {expected}."
+                f"X has shape {vectors.shape}, but this tangent space has real vectors of "
+                f"{expected} columns. For a single vector pass X[None]."
             )
+        vectors = as_finite_rows(vectors, "X")
         return maps.from_tangent(vectors, self._reference, self._rotation)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
@@ -214,7 +223,7 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
     def transform(self, X: Any, domains: ArrayLike | None = None) -> Array:
         """Return ``M^(-1/2) X M^(-1/2)``, with M the centroid of each matrix's domain."""
         has_domains = domains is not None or isinstance(X, WithDomains)
-        matrices = as_matrices(self._read_queries(X, any_scale=True))
+        matrices = as_matrices(self._read_queries(X, any_scale=True, keeps_factors=False))
         if not has_domains and None not in self.domains_:
             raise ValueError(
                 "Recenter was fitted with domains, so transform needs them too. Pass domains=, or "
@@ -292,28 +301,28 @@ class LogDetProjection(StackOutputMixin, _CentroidTransformer):
     @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the filters from matrices X of shape (n_samples, n, n) and their labels."""
-        matrices = as_matrices(self._read_training(X))
+        objective = self._objective()
+        matrices = as_matrices(self._read_training(X, keeps_factors=not objective.is_arithmetic))
         labels, weights = as_classes(y, len(matrices)), check_weights(sample_weight, len(matrices))
         size = min(8, matrices.size) if self.n_components is None else self.n_components
         check_count(size, f"n_components, with n_features={matrices.size},", most=matrices.size)
         self.classes_ = np.unique(labels[weights > 0])
         if len(self.classes_) < 2:
             raise ValueError("y has 1 class, but a projection that separates classes needs two.")
+        members = [(labels == label).nonzero()[0] for label in self.classes_]
         self.centroids_ = np.array(
-            [self._centroid(matrices, labels == c, weights) for c in self.classes_]
+            [
+                centroid(matrices, rows, weights[rows], objective, n_jobs=self.n_jobs)
+                for rows in members
+            ]
         )
         symmetrized = Objective(Measure(AlphaBeta(self.alpha, self.beta), "mean"))
-        self.filters_ = projection.separating_filters(self.centroids_, size, symmetrized)
-        self.patterns_ = (self.filters_ @ self.centroids_.mean(axis=0)).conj()
-        kept = projection.total_divergence(
-            maps.congruence(self.filters_, self.centroids_), symmetrized
-        )
-        self.divergence_ratio_ = kept / (
-            projection.total_divergence(self.centroids_, symmetrized) or 1.0
+        self.filters_, self.patterns_, self.divergence_ratio_ = projection.separate(
+            self.centroids_, size, symmetrized
         )
         return self
 
     def transform(self, X: Any) -> Any:
         """Return matrices of shape (n_samples, n_components, n_components)."""
-        matrices = as_matrices(self._read_queries(X))
+        matrices = as_matrices(self._read_queries(X, keeps_factors=False))
         return WithDomains.carry(X, maps.congruence(self.filters_, matrices.matrices))

@@ -63,7 +63,6 @@ def main_components(graph: Any, most: int) -> tuple[Array, int]:
     return numbers[labels], n_large
 
 
-@one_blas_thread()
 def graph_embedding(graph: Any, components: Array, n_components: int, rng: Any) -> Array:
     """Return the leading eigenvectors of the random walk on a sparse affinity.
 
@@ -81,7 +80,8 @@ def graph_embedding(graph: Any, components: Array, n_components: int, rng: Any) 
         graph.shape, lambda x: normalized @ x - 2 * known @ (known.T @ x), dtype=float
     )
     n_lanczos = min(max(4 * n_more, 40), len(roots))
-    _, vectors = eigsh(
-        deflated, n_more, which="LA", tol=1e-6, ncv=n_lanczos, v0=rng.uniform(-1, 1, len(roots))
-    )
+    with one_blas_thread():
+        _, vectors = eigsh(
+            deflated, n_more, which="LA", tol=1e-6, ncv=n_lanczos, v0=rng.uniform(-1, 1, len(roots))
+        )
     return np.hstack([known, vectors]) / roots[:, None]

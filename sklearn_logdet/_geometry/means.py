@@ -35,6 +35,8 @@ class Objective:
         # To second order the centroid is the power mean of this order; on the axes, exactly.
         self.order = 0.0 if self.both_ways else self.beta - self.alpha
         self.has_closed_form = {self.alpha, self.beta} == {0.0, 1.0}
+        self.is_arithmetic = self.has_closed_form and self.order == 1
+        self.is_harmonic = self.has_closed_form and self.order == -1
 
     def values(self, logs: Array) -> Array:
         """Return the divergence of each row of log-eigenvalues."""
@@ -134,20 +136,50 @@ def _norm(matrix: Array) -> float:
     return float(np.vdot(matrix, matrix).real) ** 0.5
 
 
+def _arithmetic_mean(X: Matrices, rows: Array, weights: Array) -> Array:
+    shares = np.bincount(rows, weights, len(X))
+    return (shares @ X.matrices.reshape(len(X), -1)).reshape(X.size, -1)
+
+
+def _inverse_roots(X: Matrices, rows: Array, weights: Array) -> Array:
+    """Return a tall A for which ``A^H A`` is the inverse of the harmonic mean."""
+    stacked = X.inverse.take(rows, axis=0)
+    stacked *= np.sqrt(weights)[:, None, None]
+    return stacked.reshape(-1, X.size)
+
+
+def _is_ill_conditioned(X: Matrices, rows: Array) -> bool:
+    """Return whether multiplying factors out would lose digits that count."""
+    return bool(np.count_nonzero(X.summary[rows, 1] > 1e6))
+
+
+def _harmonic_mean(X: Matrices, rows: Array, weights: Array) -> Array:
+    if _is_ill_conditioned(X, rows):
+        upper: Any = np.linalg.qr(_inverse_roots(X, rows, weights), "r")
+        lower = adjoint(upper)[None].copy()
+    else:
+        parts = slices(len(rows), 4 * _BLOCK_ENTRIES // X.size**2)
+        roots = (_inverse_roots(X, rows[part], weights[part]) for part in parts)
+        lower = cholesky(sum(adjoint(root) @ root for root in roots)[None])  # type: ignore[index]
+    return _gram(adjoint(invert(lower)[0]))
+
+
+def _gram(root: Array) -> Array:
+    matrix = root @ adjoint(root)
+    return 0.5 * (matrix + adjoint(matrix))
+
+
 def _power_mean_guess(X: Matrices, rows: Array, weights: Array, order: float) -> Array:
     """Return a root of a point on the geodesic from the harmonic to the arithmetic mean."""
-    shares = np.bincount(rows, weights, len(X))
-    arithmetic = cholesky((shares @ X.matrices.reshape(len(X), -1)).reshape(1, X.size, -1))[0]
+    arithmetic = cholesky(_arithmetic_mean(X, rows, weights)[None])[0]
     if order >= 1:
         return arithmetic
     # The inverse of the harmonic mean, seen from the arithmetic one.
-    stacked = X.inverse[rows]
-    stacked *= np.sqrt(weights)[:, None, None]
-    stacked = stacked.reshape(-1, X.size)
+    stacked = _inverse_roots(X, rows, weights)
     values, vectors = np.linalg.eigh(
         adjoint(arithmetic) @ (adjoint(stacked) @ stacked) @ arithmetic
     )
-    if values[-1] > 1e3 or X.summary[rows, 1].max() > 1e6:  # The product has squared the condition.
+    if values[-1] > 1e3 or _is_ill_conditioned(X, rows):
         _, singular, conjugated = np.linalg.svd(np.linalg.qr(stacked, "r") @ arithmetic)
         values, vectors = singular**2, adjoint(conjugated)
     return cholesky_of_product(arithmetic @ (vectors * values ** (-(1 - max(order, -1)) / 4)))
@@ -165,20 +197,24 @@ def centroid(
     n_jobs: int | None = None,
 ) -> Array:
     """Return the centroid of X[rows]; from the factor `start`, the objective only falls."""
-    if not weights.all():
+    if np.count_nonzero(weights) < len(weights):
         rows, weights = rows[weights > 0], weights[weights > 0]
     if len(rows) == 1:
         return X.matrices[rows[0]].copy()
-    weights = weights / weights.sum()
-    root = start
+    weights = weights / np.add.reduce(weights)
+    if objective.is_arithmetic:
+        matrix = _arithmetic_mean(X, rows, weights)
+        return 0.5 * (matrix + adjoint(matrix))
     with parallel.one_blas_thread(len(rows) * X.size**3 > 2**16):
+        if objective.is_harmonic:
+            return _harmonic_mean(X, rows, weights)
+        root = start
         if root is None or objective.has_closed_form:
             root = _power_mean_guess(X, rows, weights, objective.order)
         if not objective.has_closed_form:
             backends.DECOMPOSING.expect(X.size, 5 * len(rows))
             root = _minimize(root, (X, rows, weights, objective, n_jobs), tol, max_iter)
-    matrix = root @ adjoint(root)
-    return 0.5 * (matrix + adjoint(matrix))
+    return _gram(root)
 
 
 def _minimize(root: Array, problem: tuple[Any, ...], tol: float, max_iter: int) -> Array:
@@ -266,6 +302,6 @@ def ab_mean(
     divergence = AlphaBeta(beta, alpha) if side == "left" else AlphaBeta(alpha, beta)
     objective = Objective(Measure(divergence, "mean" if side == "symmetric" else None))
     tol, max_iter = check_real(tol, "tol", above=0), check_count(max_iter, "max_iter")
-    matrices = as_matrices(X)
+    matrices = as_matrices(X, keeps_factors=not objective.is_arithmetic)
     rows, weights = np.arange(len(matrices)), check_weights(sample_weight, len(matrices))
     return centroid(matrices, rows, weights, objective, tol=tol, max_iter=max_iter, n_jobs=n_jobs)

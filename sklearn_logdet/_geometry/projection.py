@@ -1,6 +1,7 @@
 """The subspace in which some centroids are furthest apart."""
 
-import itertools
+import functools
+import math
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,39 +14,36 @@ from .maps import congruence
 from .means import Objective
 
 
-def _pair_spectra(centroids: Array) -> tuple[Array, Array, Array, Array]:
-    """Return both members of each pair, its log-spectrum, and its generalized eigenvectors."""
-    first, second = np.array(list(itertools.combinations(range(len(centroids)), 2))).T.copy()
-    factored = Matrices(centroids)
+@functools.cache
+def _pairs_among(count: int) -> tuple[Array, ...]:
+    return tuple(np.ascontiguousarray(side) for side in np.triu_indices(count, 1))
+
+
+def _pair_spectra(factored: Matrices, count: int) -> tuple[Array, Array]:
+    """Return the log-spectrum and generalized eigenvectors of each pair among the first `count`."""
+    first, second = _pairs_among(count)
     logs, vectors = eigen.whitened_log_eigh(factored.lower, first, factored.inverse, second)
-    return first, second, logs, vectors @ factored.inverse[second]
+    return logs, vectors @ factored.inverse.take(second, axis=0)
 
 
-def total_divergence(centroids: Array, objective: Objective) -> float:
-    """Return the sum of the divergences between all pairs."""
-    return float(objective.values(_pair_spectra(centroids)[2]).sum())
-
-
-def _directions_by_share(centroids: Array, objective: Objective) -> Array:
+def _directions_by_share(shares: Array, vectors: Array) -> Array:
     """Return orthonormal rows, in falling order of the divergence along them.
 
     The centroids average to the identity. For two, these are their generalized eigenvectors.
     """
-    _, _, logs, vectors = _pair_spectra(centroids)
-    shares = objective.values(logs.reshape(-1, 1))
     rows = vectors.reshape(-1, vectors.shape[2])
-    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    if len(centroids) == 2:
-        return rows[np.argsort(-shares, kind="stable")]
+    rows = rows / np.sqrt(np.vecdot(rows, rows).real)[:, None]
+    if len(vectors) == 1:
+        return rows.take((-shares).argsort(kind="stable"), axis=0)
     return adjoint(np.linalg.eigh(eigen.compose(shares, rows))[1][:, ::-1])
 
 
-def _ascend(filters: Array, centroids: Array, objective: Objective) -> Array:
-    scale = total_divergence(centroids, objective) or 1.0
+def _ascend(filters: Array, centroids: Array, objective: Objective, scale: float) -> Array:
+    first, second = _pairs_among(len(centroids))
 
     def loss(flat: Array) -> tuple[float, Array]:
         current = flat.view(filters.dtype).reshape(filters.shape)
-        first, second, logs, vectors = _pair_spectra(congruence(current, centroids))
+        logs, vectors = _pair_spectra(Matrices(congruence(current, centroids)), len(centroids))
         slopes = objective.derivatives(logs)[0]
         pulls = np.zeros((len(centroids), len(current), len(current)), filters.dtype)
         np.add.at(pulls, first, eigen.compose(slopes * np.exp(-logs), vectors))
@@ -59,15 +57,25 @@ def _ascend(filters: Array, centroids: Array, objective: Objective) -> Array:
     return adjoint(np.linalg.qr(adjoint(best.x.view(filters.dtype).reshape(filters.shape)))[0])
 
 
-def separating_filters(centroids: Array, n_components: int, objective: Objective) -> Array:
-    """Return the filters that keep the most divergence and whiten the centroids' average."""
-    whitener = Matrices(centroids.mean(axis=0, keepdims=True)).inverse[0]
-    whitened = congruence(whitener, centroids)
-    filters = _directions_by_share(whitened, objective)[:n_components]
-    if len(centroids) > 2 and n_components < len(whitener):
-        filters = _ascend(filters, whitened, objective)
-        filters = _directions_by_share(congruence(filters, whitened), objective) @ filters
-    leading = np.take_along_axis(filters, np.abs(filters).argmax(axis=1, keepdims=True), axis=1)
-    return (
-        filters * (np.abs(leading) / leading) @ whitener
-    )  # Signs that do not depend on the solver.
+def separate(centroids: Array, size: int, objective: Objective) -> tuple[Array, Array, float]:
+    """Return the filters that keep the most divergence, their patterns, and the share they keep.
+
+    The filters whiten the centroids' average.
+    """
+    count, average = len(centroids), np.add.reduce(centroids) / len(centroids)
+    factored = Matrices(np.concatenate([centroids, average[None]]))
+    colouring, whitener = factored.lower[-1], factored.inverse[-1]
+    logs, vectors = _pair_spectra(factored, count)
+    shares = objective.values(logs.reshape(-1, 1))
+    total = math.fsum(shares.tolist()) or 1.0
+    filters = _directions_by_share(shares, vectors @ colouring)[:size]
+    if count > 2 and size < len(average):
+        whitened = congruence(whitener, centroids)
+        filters = _ascend(filters, whitened, objective, total)
+        logs, vectors = _pair_spectra(Matrices(congruence(filters, whitened)), count)
+        shares = objective.values(logs.reshape(-1, 1))
+        filters = _directions_by_share(shares, vectors) @ filters
+    kept = math.fsum(sorted(shares.tolist())[-size * len(logs) :])
+    leading = filters[np.arange(size), np.abs(filters).argmax(axis=1), None]
+    filters = filters * (np.abs(leading) / leading) @ whitener  # Signs that no solver decides.
+    return filters, (filters @ average).conj(), kept / total

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .lanes import QUAD, QUAD_WIDTH, LanesType, vector
+from .lanes import LanesType, vector
 from .memory import array_data, as_pointer
 
 _LANE = ir.IntType(32)
@@ -70,20 +70,20 @@ def _copy_numbers(builder: Any, source: Any, target: Any, count: Any) -> None:
 
 
 @intrinsic
-def read_run(_: Any, array: Any, start: Any, count: Any) -> Any:
-    """Read a quad from ``array.flat[start:]``; lanes beyond `count` are 1."""
+def read_run(_: Any, array: Any, start: Any, count: Any, fill: Any) -> Any:
+    """Return `fill` with its first `count` lanes read from ``array.flat[start:]``."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = builder.gep(array_data(context, builder, array, values[0]), [values[1]])
-        slot = cgutils.alloca_once(builder, vector(QUAD_WIDTH))
-        short = builder.icmp_signed("<", values[2], values[2].type(QUAD_WIDTH))
+        slot = cgutils.alloca_once(builder, vector(fill.width))
+        short = builder.icmp_signed("<", values[2], values[2].type(fill.width))
         with builder.if_then(short, likely=False):
-            builder.store(vector(QUAD_WIDTH)([1.0] * QUAD_WIDTH), slot)
+            builder.store(values[3], slot)
             _copy_numbers(builder, source, slot, values[2])
-        pointer = builder.select(short, slot, as_pointer(builder, source, QUAD_WIDTH))
+        pointer = builder.select(short, slot, as_pointer(builder, source, fill.width))
         return builder.load(pointer, align=8)
 
-    return QUAD(array, types.intp, types.intp), emit
+    return fill(array, types.intp, types.intp, fill), emit
 
 
 @intrinsic

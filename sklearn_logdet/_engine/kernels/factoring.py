@@ -9,7 +9,7 @@ from ..formulas import is_clearly_valid
 from .arrays import gather, lane_indices, scatter
 from .compiler import WORKSPACE, helper, kernel, reads, writes
 from .elementary import LOG2
-from .layout import padded, triangle_size, unpack
+from .layout import pack, padded, triangle_size, unpack
 from .memory import Buffer, as_buffer, cell_of, height_of, lanes_of
 from .triangular import eliminate, finish_cholesky, invert, sum_of_squares
 
@@ -31,13 +31,15 @@ def factor(X: Any, samples: Any, P: Buffer, L: Buffer, W: Buffer, scratch: Buffe
     for i in range(n):
         deviations[i] = np.sqrt(gather(X, samples, i * n + i))
         scales[i] = 1.0 / deviations[i]
-        in_row = cell_of(P, 0.0)
-        for j in range(i + 1):
-            below = gather(X, samples, i * n + j)
-            gap = gather(X, samples, j * n + i) - below
-            in_row = np.maximum(np.abs(gap) * scales[j], in_row)
-            P[i, j] = below + 0.5 * gap
-        asymmetry = np.maximum(in_row * scales[i], asymmetry)
+    pack(X, samples, P)
+    for first in range(0, n, 8):  # A few rows of the upper triangle at a time stay in the cache.
+        for i in range(first + 1, n):
+            in_row = cell_of(P, 0.0)
+            for j in range(first, min(first + 8, i)):
+                gap = gather(X, samples, j * n + i) - P[i, j]
+                in_row = np.maximum(np.abs(gap) * scales[j], in_row)
+                P[i, j] += 0.5 * gap
+            asymmetry = np.maximum(in_row * scales[i], asymmetry)
     product, exponents = eliminate(P, P, 1.0, 0.0, n, L, scales)
     finish_cholesky(L, n)
     invert(L, n, W)

@@ -9,7 +9,9 @@ once over cells and compiled for both. A quad is then four rows of several matri
 rows of one.
 """
 
+import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -38,6 +40,22 @@ represent(BufferType, lambda kind: vector(kind.cell.width).as_pointer())
 def workspace_shape(n_cells: int, lanes: int) -> tuple[int, ...]:
     """Return the shape of zeros that serve as a buffer; its length tells the kind of cell."""
     return (n_cells + WIDTH,) if lanes == 1 else (n_cells + 1, WIDTH)
+
+
+def lanes_for(n: int, count: int) -> int:
+    """Return how many of `count` matrices of size n are best taken at once: `WIDTH` or 1.
+
+    Empty lanes cost as much as full ones, and from about size 200 a batch falls out of the cache.
+    """
+    batch_in_singles = WIDTH * (0.3 + n / 300)
+    return 1 if count < batch_in_singles * -(-count // WIDTH) else WIDTH
+
+
+@functools.lru_cache(maxsize=256)
+def workspace_for(n_cells: Callable[[int, int], int], n: int, count: int) -> tuple[int, ...]:
+    """Return the `workspace_shape` for a kernel that needs ``n_cells(n, height)``."""
+    lanes = lanes_for(n, count)
+    return workspace_shape(n_cells(n, QUAD_WIDTH // lanes), lanes)
 
 
 def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
@@ -154,27 +172,36 @@ def quad_of(_: Any, x: Any) -> Any:
     return QUAD(x), _repeat
 
 
+def _part(builder: Any, value: ir.Value, start: int, width: int) -> ir.Value:
+    return shuffle(builder, value, list(range(start, start + width)))
+
+
+def _fold(builder: Any, value: ir.Value, width: int) -> ir.Value:
+    """Emit the sum of the halves of `value`, again and again until `width` lanes are left."""
+    while (half := value.type.count // 2) >= width:
+        value = builder.fadd(_part(builder, value, 0, half), _part(builder, value, half, half))
+    return value
+
+
+@intrinsic
+def sum_of_lanes(_: Any, x: Any) -> Any:
+    """Return the sum of all lanes, as a number."""
+    return types.float64(x), lambda context, builder, _, values: builder.extract_element(
+        _fold(builder, values[0], 1), cgutils.int32_t(0)
+    )
+
+
 @intrinsic
 def add_dot(_: Any, total: Any, x: Any, y: Any) -> Any:
     """Add the dot product of two quads, as vectors of cells, to a cell."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def part(value: ir.Value, start: int, width: int) -> ir.Value:
-            return shuffle(builder, value, list(range(start, start + width)))
-
-        def add(a: ir.Value, b: ir.Value) -> ir.Value:
-            return builder.fadd(a, b, flags=("contract",))
-
-        result = None
+        result, flags = None, ("contract",)
         for start in range(0, QUAD_WIDTH, WIDTH):
             product = builder.fmul(
-                *(part(v, start, WIDTH) for v in values[1:]), flags=("contract",)
+                *(_part(builder, v, start, WIDTH) for v in values[1:]), flags=flags
             )
-            result = product if result is None else add(result, product)
-        width = WIDTH
-        while width > total.width:
-            width //= 2
-            result = add(part(result, 0, width), part(result, width, width))
-        return add(values[0], result)
+            result = product if result is None else builder.fadd(result, product, flags=flags)
+        return builder.fadd(values[0], _fold(builder, result, total.width))
 
     return total(total, QUAD, QUAD), emit

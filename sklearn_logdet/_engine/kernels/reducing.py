@@ -1,24 +1,16 @@
-"""The kernels that turn log-spectra into divergences."""
+"""The kernel that turns log-spectra into AB divergences."""
 
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from ..formulas import (
-    MEAN,
-    ab_if_trusted,
-    gamma_divergence,
-    log1p_over,
-    shrunk_log,
-    squared_chord,
-    symmetrized_term,
-)
+from ..formulas import MEAN, ab_if_trusted, log1p_over, squared_chord, symmetrized_term
 from . import elementary  # noqa: F401  (gives the formulas their meaning on lanes)
 from .arrays import read_run, write_run
 from .compiler import kernel, reads, writes
 from .lanes import QUAD_WIDTH
-from .memory import as_buffer, by_quads, quad_of
+from .memory import quad_of
 
 
 @kernel(reads(2), reads(1), types.float64, types.float64, types.intp, reads(1), writes(1))
@@ -32,35 +24,15 @@ def sum_ab_terms(
         is_done = mode == MEAN and product > 0.0
         if is_done:  # One logarithm serves all terms of eq. (44), unless their product overflows.
             for k in range(n):
-                chord = squared_chord(read_run(logs, k * n_pairs + start, count), abs(alpha + beta))
+                chord = squared_chord(
+                    read_run(logs, k * n_pairs + start, count, quad_of(1.0)), abs(alpha + beta)
+                )
                 total += chord + product * total * chord
             is_done = not np.any(np.isnan(product * total * 0.0))
             total = 0.5 * log1p_over(product, total) if is_done else quad_of(0.0)
         for k in range(0 if is_done else n):
-            x = read_run(logs, k * n_pairs + start, count)
+            x = read_run(logs, k * n_pairs + start, count, quad_of(1.0))
             total += symmetrized_term(x, alpha, beta, mode, series)
         if len(noise):
-            total = ab_if_trusted(total, read_run(noise, start, count), alpha, beta)
+            total = ab_if_trusted(total, read_run(noise, start, count, quad_of(1.0)), alpha, beta)
         write_run(out, start, count, total)
-
-
-@kernel(reads(2), *[types.float64] * 3, writes(2), writes(1))
-def gamma_divergences(
-    logs: Any, sign: float, upper: float, lower: float, work: Any, out: Any
-) -> None:
-    """Reduce each column by eq. (94)."""
-    (n, n_pairs), column = logs.shape, by_quads(as_buffer(work))
-    for start in range(0, n_pairs, QUAD_WIDTH):
-        for k in range(n):
-            column[k] = read_run(logs, k * n_pairs + start, n_pairs - start)
-        write_run(out, start, n_pairs - start, gamma_divergence(column, n, sign, upper, lower))
-
-
-@kernel(reads(2), *[types.float64] * 4, writes(2))
-def shrink_logs(
-    logs: Any, sign: float, log_threshold: float, power: float, dropped: float, out: Any
-) -> None:
-    """Apply eq. (107) to each entry."""
-    for start in range(0, logs.size, QUAD_WIDTH):
-        x = sign * read_run(logs, start, logs.size - start)
-        write_run(out, start, logs.size - start, shrunk_log(x, log_threshold, power, dropped))

@@ -1,0 +1,21 @@
+"""Moments of signals on compiled lanes. They are apart from `.simd` because they need no pairs."""
+
+import numpy as np
+
+from . import lapack
+from .kernels.compiler import WIDTH
+from .kernels.memory import workspace_shape
+from .kernels.moments import find_moments, workspace_size
+
+Array = np.ndarray
+
+
+def moments(signals: Array, centres: bool) -> tuple[Array, Array]:
+    """See `.lapack.moments`."""
+    if signals.dtype.kind == "c":
+        return lapack.moments(signals, centres)
+    count, n, n_times = signals.shape
+    means, out = np.zeros((count, n)), np.zeros((count, n, n))
+    work = np.zeros(workspace_shape(workspace_size(n, n_times), WIDTH))
+    find_moments(np.ascontiguousarray(signals), centres, work, means, out)
+    return means, out
