@@ -1,5 +1,7 @@
 """Plain NumPy for the jobs that pyRiemann does not do: the formula, each sample factored once."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import eigh
 from scipy.spatial import KDTree
@@ -52,6 +54,38 @@ def gaussian_pairs(means, covariances):
     )
 
 
+def gaussian_divergence(p, P, q, Q, alpha, beta):
+    s, mix, gap = alpha + beta, alpha * Q + beta * P, (p - q)[..., None]
+    of_p, of_q = np.linalg.slogdet(P)[1], np.linalg.slogdet(Q)[1]
+    if beta:
+        shapes = (s * np.linalg.slogdet(mix / s)[1] - alpha * of_q - beta * of_p) / (
+            alpha * beta * s
+        )
+    else:
+        shapes = np.linalg.trace(np.linalg.solve(Q, P)) - P.shape[-1] + of_q - of_p
+    return (shapes + (gap.mT @ np.linalg.solve(mix, gap))[..., 0, 0]) / 2
+
+
+def moments(X):
+    means = X.mean(axis=2)
+    centred = X - means[:, :, None]
+    return means, centred @ centred.mT / X.shape[2]
+
+
+def kronecker_factors(X, shrinkage=0.3, rounds=6):
+    def one(A):
+        factors = [np.eye(n) for n in A.shape]
+        for _ in range(rounds):
+            for axis, B in enumerate((A, A.T)):
+                estimate = B @ np.linalg.solve(factors[1 - axis], B.T) / B.shape[1]
+                factors[axis] = (1 - shrinkage) * estimate + shrinkage * np.diag(
+                    estimate.diagonal()
+                )
+        return factors
+
+    return [one(A - A.mean(axis=1, keepdims=True)) for A in X]
+
+
 def kronecker_pairs(first, second):
     def divergence(p, q):
         logs = [
@@ -66,11 +100,19 @@ def kronecker_pairs(first, second):
     return each_pair(list(zip(*sides, strict=True)), divergence)
 
 
+def centred_gram(x, y, gamma):
+    kernel = np.exp(-gamma * cdist(x, y, "sqeuclidean")) / np.sqrt(len(x) * len(y))
+    kernel -= kernel.mean(axis=0)
+    return kernel - kernel.mean(axis=1, keepdims=True)
+
+
+def rkhs_spans(x, y, gamma, rank):
+    (lx, Vx), (ly, Vy) = (np.linalg.eigh(centred_gram(own, own, gamma)) for own in (x, y))
+    return lx[-rank:], ly[-rank:], Vx[:, -rank:].T @ centred_gram(x, y, gamma) @ Vy[:, -rank:]
+
+
 def rkhs_pairs(signals, gamma, rho):
-    def gram(x, y):
-        kernel = np.exp(-gamma * cdist(x, y, "sqeuclidean")) / np.sqrt(len(x) * len(y))
-        kernel -= kernel.mean(axis=0)
-        return kernel - kernel.mean(axis=1, keepdims=True)
+    gram = partial(centred_gram, gamma=gamma)
 
     def divergence(p, q):
         cross = gram(p[0], q[0])

@@ -1,8 +1,9 @@
-"""Every public call beside its peer, on one thread: python -m benchmarks.everything [text].
+"""Every public call beside its peer, on one thread: python -m benchmarks.everything [pattern].
 
-With a text, only the cases whose name holds it run. The last table gives each call's range.
+With a pattern, only the cases whose name matches it run. The last table gives each call's range.
 """
 
+import re
 import sys
 import warnings
 from collections import defaultdict
@@ -15,8 +16,16 @@ from threadpoolctl import threadpool_limits
 import sklearn_logdet as logdet
 from sklearn_logdet._engine import lapack, tiling
 
-from . import cases, tasks
-from .timing import describe_machine, peak_megabytes, print_table, seconds, wishart
+from . import tasks
+from .cases import descriptors, learners, matrices, rkhs
+from .timing import (
+    describe_machine,
+    load_compiled_code,
+    peak_megabytes,
+    print_table,
+    seconds,
+    wishart,
+)
 
 SIZES = [2, 3, 5, 8, 14, 22, 32, 64, 128, 256]
 
@@ -30,31 +39,39 @@ def all_cases():
     drawn = sorted(np.random.default_rng().integers(4, 100, 2).tolist())
     for n in SIZES + drawn:
         X, Y = wishart(many(n), n), wishart(many(n), n, seed=1)
-        yield f"n={n}, {len(X)}²", cases.pairwise_cases(X, Y)
-        yield f"n={n}, 1 × {min(37, len(Y))}", cases.pairwise_cases(X[:1], Y[:37])
-        yield f"n={n}, one pair", cases.paired_cases(X[0], Y[0])
-        yield f"n={n}, {len(X)} pairs", cases.paired_cases(X, Y)
+        yield f"n={n}, {len(X)}²", matrices.pairwise_cases(X, Y)
+        yield f"n={n}, 1 × {min(37, len(Y))}", matrices.pairwise_cases(X[:1], Y[:37])
+        yield f"n={n}, one pair", matrices.paired_cases(X[0], Y[0])
+        yield f"n={n}, {len(X)} pairs", matrices.paired_cases(X, Y)
     for n in (3, 22, 64):
         X, Y = wishart(many(n), n), wishart(many(n), n, seed=1)
-        yield f"n={n}, 27 within", cases.pairwise_cases(X[:27], None)
-        yield f"n={n}, float32", cases.pairwise_cases(X.astype("f4"), Y.astype("f4"))
-        yield f"n={n}, complex", cases.pairwise_cases(wishart(many(n), n, complex_=True), None)
-        yield f"n={n}, {len(X)} pairs", cases.named_cases(X, Y)
-        yield f"n={n}, {len(X)}²", cases.kernel_cases(X, Y)
-    for n, count in [(3, 37), (3, 1001), (22, 37), (22, 287), (64, 37), (64, 141)]:
-        yield f"n={n}, {count} samples", cases.learner_cases(n, count)
+        yield f"n={n}, 27 within", matrices.pairwise_cases(X[:27], None)
+        yield f"n={n}, float32", matrices.pairwise_cases(X.astype("f4"), Y.astype("f4"))
+        yield f"n={n}, complex", matrices.pairwise_cases(wishart(many(n), n, complex_=True), None)
+        yield f"n={n}, {len(X)} pairs", matrices.named_cases(X, Y)
+        yield f"n={n}, {len(X)}²", matrices.kernel_cases(X, Y)
+        yield f"n={n}, one pair", matrices.gaussian_cases(X[0], Y[0])
+        yield f"n={n}, {len(X)} pairs", matrices.gaussian_cases(X, Y)
+        yield f"n={n}, {len(X)} matrices", matrices.helper_cases(X, Y)
+    for n_times in (30, 300):
+        yield f"{n_times} points", rkhs.rkhs_cases(n_times)
+    for n, count in [(3, 37), (3, 1001), (22, 37), (22, 287), (64, 37), (64, 141), (128, 21)]:
+        yield f"n={n}, {count} samples", learners.learner_cases(n, count)
+        yield f"n={n}, {count} samples", learners.other_method_cases(n, count)
     for shape in [(1, 22, 500), (288, 22, 500), (900, 64, 240), (2520, 8, 52)]:
-        yield str(shape), cases.signal_cases(*shape)
+        yield str(shape), descriptors.signal_cases(*shape)
     for count in (37, 1001):
-        yield f"{count} samples", cases.other_cases(count)
-    yield "about 100²", cases.descriptor_cases()
+        yield f"{count} samples", descriptors.other_cases(count)
+    for side in (10, 70):
+        yield f"{side}³ voxels", descriptors.volume_cases(side)
+    yield "about 100²", descriptors.descriptor_cases()
     if tasks.DATA.is_dir():
         for name in ("eeg_motor_imagery", "motion_activities"):
             for estimator in ("oas", "sample"):
                 X = logdet.CovarianceDescriptor(estimator).fit_transform(
                     tasks.load(name)["X"][:456:3]
                 )
-                yield f"{name}, {estimator}", cases.pairwise_cases(X, None)
+                yield f"{name}, {estimator}", matrices.pairwise_cases(X, None)
 
 
 @contextmanager
@@ -76,10 +93,17 @@ def careful_share():
         )
 
 
+def untimed(names):
+    """Return the public functions and estimators that no case is named after."""
+    public = [name for name in logdet.divergences.__all__ if name.islower()] + logdet.__all__
+    words = {word for name in names for word in re.findall(r"\w+", name)}
+    return sorted(set(public) - words - {"divergences"})
+
+
 def measure(wanted, ratios):
     for data, group in all_cases():
         for name, ours, peer_name, peer, check in group:
-            if wanted not in name:
+            if not re.search(wanted, name):
                 if name.endswith((".fit", ".fit + predict")):
                     ours(), peer()  # The next cases need the fitted models.
                 continue
@@ -108,11 +132,12 @@ def measure(wanted, ratios):
 if __name__ == "__main__":
     describe_machine()
     warnings.filterwarnings("ignore", module="pyriemann|sklearn.svm")
-    logdet.pairwise_divergences(wishart(2000, 3))  # Loads the compiled code, as large jobs do.
-    logdet.ab_mean(wishart(100_000, 3))
+    load_compiled_code()
     ratios = defaultdict(list)
     with threadpool_limits(1):
         header = ["Call", "Data", "ms", "× peer", "Peer", "MB", "Peer's MB", "Careful"]
         print_table(header, measure(" ".join(sys.argv[1:]), ratios))
     ranges = ([name, peer, *min(found), max(found)[0]] for (name, peer), found in ratios.items())
     print_table(["Call", "Peer", "Least ×", "at", "Most ×"], ranges)
+    if not sys.argv[1:] and (missing := untimed(name for name, _ in ratios)):
+        sys.exit(f"No case times {missing}.")

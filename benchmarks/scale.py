@@ -23,7 +23,7 @@ from sklearn_logdet import divergences as dv
 
 from . import baselines, tasks
 from .headline import COUNTS, GENERAL
-from .timing import describe_machine, print_table, seconds, wishart
+from .timing import describe_machine, load_compiled_code, print_table, seconds, wishart
 
 
 def brain_tensors(count=None):
@@ -191,8 +191,7 @@ def start_up():
 
 if __name__ == "__main__":
     describe_machine()
-    logdet.pairwise_divergences(wishart(2000, 3))  # Loads the compiled code, as large jobs do.
-    logdet.ab_mean(wishart(100_000, 3))
+    load_compiled_code()
     for table in (growth, neighbours, real_data, reductions, start_up):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1):

@@ -99,13 +99,16 @@ def test_every_size_and_count_agrees_with_pyriemann(backend, n, complex_):
     )
 
 
-@pytest.mark.parametrize("kind", ["diagonal", "repeated", "block", "integer"])
-def test_structured_matrices(backend, kind):
-    rng, n = np.random.default_rng(0), 6
+@pytest.mark.parametrize("n", [3, 6])
+@pytest.mark.parametrize("kind", ["diagonal", "nearly diagonal", "repeated", "block", "integer"])
+def test_structured_matrices(backend, kind, n):
+    rng = np.random.default_rng(0)
+    tiny = 10.0 ** rng.integers(-200, -5, (40, n, n))
     X = {
         "diagonal": np.eye(n) * rng.integers(1, 4, (40, 1, n)),
+        "nearly diagonal": np.eye(n) * rng.uniform(1, 4, (40, 1, n)) + tiny + tiny.mT,
         "repeated": np.eye(n) + np.ones((n, n)) * rng.uniform(size=(40, 1, 1)),
-        "block": np.kron(np.eye(2), spd(40, 3)),
+        "block": np.kron(np.eye(3), spd(40, n // 2 + 1))[:, :n, :n],
         "integer": 3 * np.eye(n)
         + (np.eye(n, k=1) + np.eye(n, k=-1)) * rng.integers(-1, 2, (40, 1, 1)),
     }[kind]

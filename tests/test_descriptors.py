@@ -30,6 +30,8 @@ from sklearn_logdet import (
 )
 from sklearn_logdet.datasets import load_textures, make_epochs
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 EPOCHS, y = make_epochs(40, n_channels=5, n_times=200, separation=1, random_state=0)
 EPOCHS = 1e5 * EPOCHS + 1
 

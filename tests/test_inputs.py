@@ -109,7 +109,7 @@ SIGNALS = {
 
 @each_classifier
 @pytest.mark.parametrize("kind", SIGNALS)
-def test_signals_that_work(model, kind):
+def test_signals_that_work(backend, model, kind):
     assert (
         cross_val_score(make_pipeline(CovarianceDescriptor(), model), SIGNALS[kind], y).mean() == 1
     )
@@ -143,7 +143,7 @@ def test_common_subspace_recovers_the_true_divergences(dtype):
 
 @pytest.mark.parametrize("n_times", [2, 4])
 @pytest.mark.parametrize("estimator", ["oas", "ledoit_wolf", "shrunk"])
-def test_short_trials_give_definite_matrices(n_times, estimator):
+def test_short_trials_give_definite_matrices(backend, n_times, estimator):
     assert np.isfinite(pairwise_divergences(describe(E[:, :, :n_times], estimator=estimator))).all()
 
 
@@ -161,7 +161,7 @@ def test_short_trials_give_definite_matrices(n_times, estimator):
         ([trial.T for trial in RAGGED], r"X\[1\] has 61 channels.*rowvar=False"),
     ],
 )
-def test_signals_that_are_refused(descriptor, X, message):
+def test_signals_that_are_refused(backend, descriptor, X, message):
     with pytest.raises(ValueError, match=message):
         clone(descriptor).fit_transform(X, y)
 

@@ -54,17 +54,17 @@ def broadcast_measure(P: ArrayLike, Q: ArrayLike, measure: Measure) -> Any:
     shape, n, setting = p.shape[:-2], p.shape[-1], measure.ab_setting
     is_paired = p.shape == q.shape and p.dtype == q.dtype and p.dtype.kind != "c"
     backend = backends.COMPARING.choose(n, p.size // (n * n)) if is_paired else lapack
-    if backend is lapack or setting is None:
-        values, shape = _with_factors(p, q, measure)
-    else:
+    values = None
+    if backend is not lapack and setting is not None:
         left, right = (p.reshape(-1, n, n), q.reshape(-1, n, n)) if shape else (p[None], q[None])
         values = _in_one_pass(left, right, backend, *setting)
         if (gaps := gaps_in(values)).size:
             try:
                 values[gaps] = _with_factors(left[gaps], right[gaps], measure)[0]
             except ValueError:
-                broadcast_pairs(p, q)  # Raises again, with the indices that the user knows.
-                raise
+                values = None  # The checks below name the matrix as the user knows it.
+    if values is None:
+        values, shape = _with_factors(p, q, measure)
     return values.reshape(shape) if shape else values.item()
 
 

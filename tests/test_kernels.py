@@ -1,0 +1,141 @@
+"""The compiled kernels, with both kinds of cell and no slower route to hide their faults."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from benchmarks import baselines
+from sklearn_logdet import (
+    CovarianceDescriptor,
+    ab_divergence,
+    geodesic,
+    pairwise_divergences,
+)
+from sklearn_logdet._engine import broadcasting, lapack
+from sklearn_logdet._engine.matrices import Matrices
+
+from .helpers import power, spd
+
+# Either side of a panel's edge, for each lane width.
+SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65]
+FORMULAS = {
+    (0.3, 0.7): lambda logs: baselines.ab_sum(logs, 0.3, 0.7),
+    (-0.7, -0.3): lambda logs: baselines.ab_sum(logs, 0.3, 0.7),
+    (0, 1): lambda logs: (np.expm1(logs) - logs).sum(-1),
+    (1, 0): lambda logs: (np.expm1(-logs) + logs).sum(-1),
+    (0.9, 0.35): baselines.ab_sum,
+}
+
+
+@pytest.fixture(autouse=True)
+def compiled(monkeypatch):
+    monkeypatch.setattr("sklearn_logdet._engine.backends.PINNED", "simd")
+
+
+@pytest.fixture(params=["one matrix a lane", "one matrix at a time"])
+def cells(request, monkeypatch):
+    from sklearn_logdet._engine import simd
+    from sklearn_logdet._engine.kernels import memory
+
+    lanes = memory.WIDTH if request.param == "one matrix a lane" else 1
+    caches = simd._comparing_plan, memory.workspace_for
+    for module in (simd, memory):
+        monkeypatch.setattr(module, "lanes_for", lambda n, count: lanes)
+    for cache in caches:
+        cache.cache_clear()
+    yield
+    for cache in caches:
+        cache.cache_clear()
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_factors_and_summary_are_lapacks(cells, n):
+    X = spd(11, n, condition=100)
+    X[[2, 9]] += 1e-9 * np.random.default_rng(0).standard_normal((2, n, n))
+    ours, symmetric = Matrices(X), X.copy()
+    factors, summary, _ = lapack.factor(symmetric, (1e6, 1e-6), keeps_factors=True)
+    assert_array_equal(ours.matrices, ours.matrices.mT)
+    assert_allclose(ours.matrices, symmetric, rtol=1e-15)
+    assert_allclose([ours.lower, ours.inverse], factors, atol=1e-12)
+    assert_allclose(ours.summary, summary, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_pairs_and_grids_need_no_other_route(cells, monkeypatch, n):
+    monkeypatch.delattr(lapack, "careful_spectra")
+    monkeypatch.delattr(broadcasting, "_with_factors")
+    P, Q = 5 * spd(37, n), spd(37, n, seed=1)  # More than a queue holds, and well apart.
+    logs = baselines.all_log_spectra(P[:3], Q), baselines.log_spectra(P, Q)
+    for (alpha, beta), formula in FORMULAS.items():
+        grid = pairwise_divergences(P[:3], Q, alpha=alpha, beta=beta)
+        assert_allclose(grid, formula(logs[0]), rtol=1e-10)
+        assert_allclose(ab_divergence(P, Q, alpha=alpha, beta=beta), formula(logs[1]), rtol=1e-10)
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_eigenvectors_need_no_other_route(cells, monkeypatch, n):
+    P, Q = spd(11, n), spd(11, n, seed=1)
+    monkeypatch.delattr(np.linalg, "svd")
+    root, inverse_root = power(P, 0.5), power(P, -0.5)
+    expected = root @ power(inverse_root @ Q @ inverse_root, 0.3) @ root
+    assert_allclose(geodesic(P, Q, 0.3), expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("point", FORMULAS)
+@pytest.mark.parametrize("side", ["P", "Q"])
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda X: X * np.nan, "not finite"),
+        (lambda X: X + np.diag([0, 0, 0, 0, np.inf]), "not finite"),
+        (lambda X: X + np.diag([np.inf], 4), "not finite"),
+        (lambda X: -X, "not positive definite"),
+        (lambda X: 0 * X, "all zero"),
+        (lambda X: X[:, :4] @ X[:4], "singular"),
+        (lambda X: X + 1e-3 * np.eye(5, k=4), "not symmetric"),
+    ],
+)
+def test_one_bad_matrix_among_pairs_is_named(cells, point, side, spoil, cause):
+    pairs = {"P": spd(40, 5).reshape(4, 10, 5, 5), "Q": spd(40, 5, seed=1).reshape(4, 10, 5, 5)}
+    pairs[side][2, 7] = spoil(pairs[side][2, 7])
+    with pytest.raises(ValueError, match=rf"^{side}\[2, 7\] is .*{cause}") as caught:
+        ab_divergence(**pairs, alpha=point[0], beta=point[1])
+    assert caught.value.__context__ is None
+
+
+def test_float32_pairs_are_held_to_their_own_precision():
+    P = spd(9, 4, condition=1e8)
+    assert ab_divergence(P, 2 * P).min() > 0
+    with pytest.raises(ValueError, match="singular"):
+        ab_divergence(P.astype("f4"), 2 * P.astype("f4"))
+
+
+def test_long_lists_of_pairs_are_cut_into_tasks():
+    P, Q = spd(3001, 22), spd(3001, 22, seed=1)
+    assert len(P) > 2 * broadcasting._pairs_per_task(22)
+    Q[2999] = P[2999]
+    found = ab_divergence(P, Q, alpha=0.9, beta=0.35)
+    assert found[2999] == 0
+    assert_allclose(found, baselines.ab_sum(baselines.log_spectra(P, Q)), atol=1e-11)
+
+
+def test_factors_that_were_left_out_come_back():
+    X = spd(9, 4)
+    whole, lean = Matrices(X), Matrices.checked(X, "X", keeps_factors=False)
+    assert "lower" not in vars(lean[2:5])
+    assert_allclose(lean[2:5].inverse, whole.inverse[2:5])
+    for first, second in [(lean, whole), (whole, lean)]:
+        assert_allclose(first.followed_by([second]).lower, np.tile(whole.lower, (2, 1, 1)))
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 9, 22])
+@pytest.mark.parametrize("n_times", [2, 7, 8, 9, 31, 512, 513, 1500])
+def test_moments_are_numpys(n, n_times):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((5, n, n_times)) + 1e6 * rng.standard_normal((5, n, 1))
+    centred = X - X.mean(axis=2, keepdims=True)
+    found = CovarianceDescriptor("sample").fit_transform(X)
+    assert_array_equal(found, found.mT)
+    assert_allclose(found, centred @ centred.mT / n_times, atol=1e-13)
+    kept = CovarianceDescriptor("sample", mean="keep").fit_transform(X)
+    assert_allclose(kept, X @ X.mT / n_times, rtol=1e-13)
