@@ -72,15 +72,18 @@ def moments(X):
     return means, centred @ centred.mT / X.shape[2]
 
 
-def kronecker_factors(X, shrinkage=0.3, rounds=6):
+def kronecker_factors(X, shrinkage=0.3, tol=1e-4):
     def one(A):
-        factors = [np.eye(n) for n in A.shape]
-        for _ in range(rounds):
+        factors, moved = [np.eye(n) for n in A.shape], np.inf
+        while moved > tol:
+            before = factors.copy()
             for axis, B in enumerate((A, A.T)):
                 estimate = B @ np.linalg.solve(factors[1 - axis], B.T) / B.shape[1]
-                factors[axis] = (1 - shrinkage) * estimate + shrinkage * np.diag(
-                    estimate.diagonal()
-                )
+                factors[axis] = estimate * (1 - shrinkage * (1 - np.eye(len(B))))
+            gain = np.exp(np.linalg.slogdet(factors[1])[1] / A.shape[1])
+            factors = [factors[0], factors[1] / gain]
+            scales = [np.sqrt(np.outer(*[factor.diagonal()] * 2)) for factor in factors]
+            moved = max(abs((factors[k] - before[k]) / scales[k]).max() for k in (0, 1))
         return factors
 
     return [one(A - A.mean(axis=1, keepdims=True)) for A in X]

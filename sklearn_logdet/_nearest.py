@@ -19,8 +19,9 @@ from ._base import slices
 from ._engine import backends, formulas, lapack, parallel, tiling
 from ._engine.matrices import Matrices
 from ._engine.samples import Array
+from ._geometry.iterates import Objective
 from ._geometry.maps import to_tangent
-from ._geometry.means import Objective, centroid
+from ._geometry.means import centroid
 from ._pairwise import evenly_spaced
 from ._tables import Source, divergences_between, is_known, unwrap
 from ._validation import working_bytes

@@ -101,8 +101,10 @@ def as_symmetric(X: Any, name: str) -> np.ndarray:
     array = as_square(X, name)
     stack: np.ndarray = array.reshape(-1, *array.shape[-2:]).astype(working_dtype(array))
     check_finite(stack, name, array.shape[:-2])
-    check_symmetric(asymmetry_of(stack), precision_of(array), name, array.shape[:-2])
-    return (stack + 0.5 * (stack.conj().swapaxes(1, 2) - stack)).reshape(array.shape)
+    if ((mirrored := stack.conj().swapaxes(1, 2)) != stack).any():
+        check_symmetric(asymmetry_of(stack), precision_of(array), name, array.shape[:-2])
+        stack = stack + 0.5 * (mirrored - stack)
+    return stack.reshape(array.shape)
 
 
 def name_samples(name: str, indices: Sequence[int] | np.ndarray, shape: tuple[int, ...]) -> str:
@@ -118,8 +120,8 @@ def name_samples(name: str, indices: Sequence[int] | np.ndarray, shape: tuple[in
 
 def check_finite(stack: np.ndarray, name: str, shape: tuple[int, ...]) -> None:
     """Refuse matrices with a NaN or an infinity."""
-    bad = np.flatnonzero(~np.isfinite(stack).all(axis=(1, 2)))
-    if bad.size:
+    if not np.isfinite(stack).all():
+        bad = np.flatnonzero(~np.isfinite(stack).all(axis=(1, 2)))
         raise ValueError(
             f"{name_samples(name, bad, shape)} is not finite: it contains NaN or infinity. Drop "
             "the sample, or estimate it with CovarianceDescriptor(nan_policy='omit')."

@@ -8,6 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from benchmarks import tasks
 from sklearn_logdet import CovarianceDescriptor, ab_divergence, ab_mean, geodesic
 from sklearn_logdet._engine import eigen
+from sklearn_logdet._engine.matrices import Matrices
+from sklearn_logdet._geometry import iterates
+from sklearn_logdet.divergences._base import AlphaBeta, Measure
 
 from .helpers import assert_golden, golden, needs_data, power, spd
 
@@ -125,3 +128,22 @@ def test_eigenvectors_of_any_symmetric_matrix(backend, n):
     values, vectors = eigen.eigh(S)
     assert_allclose(eigen.compose(values, vectors), S, atol=1e-12)
     assert_allclose(vectors @ vectors.mT - np.eye(n), 0, atol=1e-13)
+
+
+@pytest.mark.parametrize("complex_", [False, True])
+@pytest.mark.parametrize("alpha", [0.5, 0.9, 0.01])
+def test_inverses_and_eigenvectors_give_the_same_derivatives(backend, alpha, complex_):
+    X, rng = Matrices(spd(700, 5, complex_=complex_)), np.random.default_rng(0)
+    rows, objective = (
+        np.arange(3, 700),
+        iterates.Objective(Measure(AlphaBeta(alpha, 1 - alpha), None)),
+    )
+    problem = iterates.Problem(X, rows, rng.dirichlet(np.ones(len(rows))), objective, None)
+    assert iterates.ByInverses.suits(problem, 1e-10)
+    cheap, general = (
+        kind(X.lower[0], problem) for kind in (iterates.ByInverses, iterates.ByEigenvectors)
+    )
+    direction = X.matrices[1] - X.matrices[2]
+    assert cheap.value == pytest.approx(general.value, rel=1e-10)
+    assert_allclose(cheap.descent, general.descent, atol=1e-11)
+    assert_allclose(cheap.hessian()(direction), general.hessian()(direction), atol=1e-9)

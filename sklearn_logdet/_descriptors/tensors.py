@@ -84,7 +84,8 @@ def tensors_from_components(components: ArrayLike, *, order: str) -> Array:
 
 
 def _as_mask(mask: ArrayLike) -> Array:
-    return np.nan_to_num(as_numbers(mask, "mask")) != 0  # Files hold masks as floats.
+    values = as_numbers(mask, "mask")
+    return (values != 0) & (values == values)  # Files hold masks as floats, some with NaN.
 
 
 def volume_to_samples(tensors: ArrayLike, mask: ArrayLike | None = None) -> tuple[Array, Array]:
@@ -104,7 +105,7 @@ def volume_to_samples(tensors: ArrayLike, mask: ArrayLike | None = None) -> tupl
         The voxels taken, for `samples_to_volume`.
     """
     volume = as_square(tensors, "tensors")
-    taken = np.nan_to_num(volume).any(axis=(-2, -1))
+    taken = ((volume != 0) & (volume == volume)).any(axis=(-2, -1))
     if mask is not None:
         if np.shape(mask) != taken.shape:
             raise ValueError(
@@ -131,7 +132,7 @@ def samples_to_volume(values: ArrayLike, mask: ArrayLike, fill: Any = -1) -> Arr
     volume : ndarray of shape (X, Y, Z, ...)
     """
     inside, given = _as_mask(mask), np.asarray(values)
-    if len(given) != inside.sum():
+    if len(given) != np.count_nonzero(inside):
         raise ValueError(
             f"There are {len(given)} values for {inside.sum()} voxels. Pass the mask that "
             "volume_to_samples returned."

@@ -18,7 +18,8 @@ from sklearn.utils import check_random_state
 from .._base import atomic
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
-from .._geometry.means import Objective, centroid
+from .._geometry.iterates import Objective
+from .._geometry.means import centroid
 from .._pairwise import as_matrices, check_comparable
 from .._validation import as_classes, check_count, check_option, check_real, check_weights
 from ..divergences import Divergence

@@ -13,7 +13,8 @@ from .._descriptors.domains import WithDomains
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._geometry import maps, projection
-from .._geometry.means import Objective, centroid
+from .._geometry.iterates import Objective
+from .._geometry.means import centroid
 from .._pairwise import as_matrices, divergence_matrix
 from .._validation import (
     as_classes,
@@ -182,7 +183,7 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
         labels = as_labels(domains, "domains", n_samples)
         items = (labels.astype("datetime64[us]") if labels.dtype.kind == "M" else labels).tolist()
         numbers = {domain: k for k, domain in enumerate(dict.fromkeys(items))}
-        codes = np.array([numbers[item] for item in items])
+        codes = np.fromiter(map(numbers.get, items), np.intp, n_samples)
         return {domain: codes == k for domain, k in numbers.items()}
 
     def _estimate(self, X: Matrices, domain: Any, members: Array) -> Array:
@@ -237,11 +238,14 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
                     "for the same recording. Name the recordings with domains= or WithDomains.",
                     stacklevel=2,
                 )
+        everyone = self._members(X, domains, len(matrices))
         out = np.empty_like(matrices.matrices, np.result_type(matrices.matrices, self.centroids_))
-        for domain, members in self._members(X, domains, len(matrices)).items():
+        for domain, members in everyone.items():
             whitener = self._whiteners.get(domain)
             if whitener is None:
                 whitener = maps.inverse_root(self._estimate(matrices, domain, members))
+            if len(everyone) == 1:
+                return maps.congruence(whitener, matrices.matrices)
             out[members] = maps.congruence(whitener, matrices.matrices[members])
         return out
 

@@ -71,6 +71,9 @@ class _SupportVectorMachine(KernelEstimator):
         )
         return np.array(support) if isinstance(support, Matrices) else support
 
+    def _first_margin(self, kernel: Array) -> Array:
+        return kernel @ self._coefficients[:, 0] + self.intercept_[0]
+
     def _apply(self, X: Any, function: Callable[[Array], Array]) -> Array:
         """Apply a function of the kernel values with the descriptors that are kept."""
         queries = self._query_source(X)
@@ -291,6 +294,8 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
             and self.decision_function_shape == "ovr"
         ):
             return self._apply(X, self._worst_margins)
+        if len(self.classes_) == 2:
+            return self._apply(X, self._first_margin)
         return self._by_machine(X, "decision_function")
 
     @available_if(lambda self: self.probability)
@@ -390,4 +395,4 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
 
     def predict(self, X: Any) -> Array:
         """Return the predicted target of each descriptor."""
-        return self._apply(X, lambda kernel: kernel @ self._coefficients[:, 0] + self.intercept_[0])
+        return self._apply(X, self._first_margin)

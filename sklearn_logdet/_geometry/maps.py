@@ -44,11 +44,13 @@ def geodesic(P: ArrayLike, Q: ArrayLike, t: ArrayLike = 0.5) -> Array:
 
 def congruence(filters: Array, stack: Array) -> Array:
     """Return ``filters @ X @ filters^H`` for each X, exactly symmetric."""
-    half = (stack.reshape(-1, stack.shape[2]) @ adjoint(filters)).reshape(
-        len(stack), -1, len(filters)
-    )
-    product = (0.5 * filters) @ half
-    return product + adjoint(product)
+    n, size = stack.shape[2], len(filters)
+    out = np.empty((len(stack), size, size), np.result_type(filters, stack))
+    left, right = 0.5 * filters, adjoint(filters)
+    for part in slices(len(stack), 2**15 // (n * size)):  # Temporaries stay in the cache.
+        product = left @ (stack[part].reshape(-1, n) @ right).reshape(-1, n, size)
+        np.add(product, adjoint(product), out=out[part])
+    return out
 
 
 def polar_rotation(reference: Matrices) -> Array:

@@ -8,128 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from .._base import slices
-from .._engine import backends, eigen, formulas, parallel
+from .._engine import backends, parallel
 from .._engine.lapack import adjoint, cholesky, cholesky_of_product, invert
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._pairwise import as_matrices
 from .._validation import check_count, check_option, check_real, check_weights
 from ..divergences._base import AlphaBeta, Measure
+from .iterates import ByEigenvectors, ByInverses, Iterate, Objective, Problem
 
-_BLOCK_ENTRIES = 2**14  # The Hessian is applied to blocks of samples that stay in the cache.
-
-
-class Objective:
-    """The function g of one log-eigenvalue whose sum a centroid minimises."""
-
-    def __init__(self, measure: Measure) -> None:
-        point = measure.point
-        if point is None or point[0] * point[1] < 0:
-            raise ValueError(
-                f"{measure.divergence!r} with symmetrize={measure.symmetrize!r} has no centroid. "
-                "That needs the AB divergence, plain or with symmetrize='mean', and alpha and beta "
-                "that do not have opposite signs."
-            )
-        self.alpha, self.beta = point if sum(point) >= 0 else (-point[1], -point[0])
-        self.both_ways = measure.symmetrize == "mean" and self.alpha != self.beta
-        # To second order the centroid is the power mean of this order; on the axes, exactly.
-        self.order = 0.0 if self.both_ways else self.beta - self.alpha
-        self.has_closed_form = {self.alpha, self.beta} == {0.0, 1.0}
-        self.is_arithmetic = self.has_closed_form and self.order == 1
-        self.is_harmonic = self.has_closed_form and self.order == -1
-
-    def values(self, logs: Array) -> Array:
-        """Return the divergence of each row of log-eigenvalues."""
-        is_even = self.both_ways or self.alpha == self.beta
-        backend = backends.COMPARING.choose(1, 0)
-        return backend.sum_ab_terms(
-            logs.T, None, self.alpha, self.beta, formulas.MEAN if is_even else formulas.PLAIN
-        )
-
-    def derivatives(self, logs: Array) -> tuple[Array, Array]:
-        """Return g' and g''."""
-        slope, curvature = formulas.ab_derivatives(logs, self.alpha, self.beta)
-        if not self.both_ways:
-            return slope, curvature
-        other_slope, other_curvature = formulas.ab_derivatives(logs, self.beta, self.alpha)
-        return 0.5 * (slope + other_slope), 0.5 * (curvature + other_curvature)
-
-
-class _Iterate:
-    """A candidate centroid ``root @ root^H``, with the data as seen from it."""
-
-    def __init__(
-        self,
-        root: Array,
-        X: Matrices,
-        rows: Array,
-        weights: Array,
-        objective: Objective,
-        n_jobs: int | None,
-    ) -> None:
-        self.root, self.weights = root, weights
-        self.logs, self.vectors = eigen.whitened_log_eigh(
-            X.lower, rows, invert(root[None]), np.zeros(1, np.intp), n_jobs
-        )
-        self.slopes, self.curvatures = objective.derivatives(self.logs)
-        self.value = weights @ objective.values(self.logs)
-        weighted, stacked = (
-            (weights[:, None] * self.slopes).reshape(-1, 1),
-            self.vectors.reshape(-1, len(root)),
-        )
-        self.descent = adjoint(stacked) @ (weighted * stacked)
-        self.steepness = _norm(self.descent)
-        self.scale = max(1.0, np.abs(weighted).sum() / len(root))
-
-    def _hessian_weights(self, part: slice) -> Array:
-        logs, slopes, curvatures = self.logs[part], self.slopes[part], self.curvatures[part]
-        spreads = np.tanh(0.5 * (logs[:, :, None] - logs[:, None, :]))
-        weights = curvatures[:, :, None] + curvatures[:, None, :]  # The limit at equal eigenvalues.
-        np.divide(
-            slopes[:, :, None] - slopes[:, None, :],
-            spreads,
-            out=weights,
-            where=np.abs(spreads) > 1e-6,
-        )
-        weights *= 0.5 * self.weights[part, None, None]
-        return weights
-
-    def newton_step(self, accuracy: float) -> Array:
-        """Solve the Newton equation by conjugate gradients, to a residual of `accuracy`."""
-        n = len(self.root)
-        parts = slices(len(self.logs), _BLOCK_ENTRIES // n**2)
-        # NumPy multiplies small matrices several times faster when neither is a transposed view.
-        blocks = [
-            (
-                self.vectors[p],
-                np.ascontiguousarray(adjoint(self.vectors[p])),
-                self._hessian_weights(p),
-            )
-            for p in parts
-        ]
-
-        def hessian_times(direction: Array) -> Array:
-            total = 1e-12 * direction
-            for vectors, adjoints, weights in blocks:
-                stacked = vectors.reshape(-1, n)
-                rotated = (stacked @ direction).reshape(-1, n, n) @ adjoints
-                rotated *= weights
-                total += adjoint(stacked) @ (rotated @ vectors).reshape(-1, n)
-            return total
-
-        # SciPy's cg costs more to set up than this whole loop does on small matrices.
-        step, residual = np.zeros_like(self.descent), self.descent
-        direction, size_now = residual, self.steepness
-        for _ in range(50):
-            image = hessian_times(direction)
-            length = size_now**2 / np.vdot(direction, image).real
-            step, residual = step + length * direction, residual - length * image
-            size_before, size_now = size_now, _norm(residual)
-            if size_now <= accuracy:
-                break
-            direction = residual + (size_now / size_before) ** 2 * direction
-        self.unsolved = size_now
-        return step
+_BLOCK_ENTRIES = 2**16  # A block of factors and its weighted copy stay in the cache.
 
 
 def _norm(matrix: Array) -> float:
@@ -158,7 +46,7 @@ def _harmonic_mean(X: Matrices, rows: Array, weights: Array) -> Array:
         upper: Any = np.linalg.qr(_inverse_roots(X, rows, weights), "r")
         lower = adjoint(upper)[None].copy()
     else:
-        parts = slices(len(rows), 4 * _BLOCK_ENTRIES // X.size**2)
+        parts = slices(len(rows), _BLOCK_ENTRIES // X.size**2)
         roots = (_inverse_roots(X, rows[part], weights[part]) for part in parts)
         lower = cholesky(sum(adjoint(root) @ root for root in roots)[None])  # type: ignore[index]
     return _gram(adjoint(invert(lower)[0]))
@@ -212,42 +100,61 @@ def centroid(
         if root is None or objective.has_closed_form:
             root = _power_mean_guess(X, rows, weights, objective.order)
         if not objective.has_closed_form:
-            backends.DECOMPOSING.expect(X.size, 5 * len(rows))
-            root = _minimize(root, (X, rows, weights, objective, n_jobs), tol, max_iter)
+            root = _minimize(root, Problem(X, rows, weights, objective, n_jobs), tol, max_iter)
     return _gram(root)
 
 
-def _minimize(root: Array, problem: tuple[Any, ...], tol: float, max_iter: int) -> Array:
-    here, reach = _Iterate(root, *problem), 1 + problem[3].alpha + problem[3].beta
+def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Array, float]:
+    """Solve the Newton equation to a residual of `accuracy`; return the step and the residual."""
+    # SciPy's cg costs more to set up than this whole loop does on small matrices.
+    hessian_times, residual, size_now = here.hessian(), here.descent, steepness
+    step, direction = 0.0 * residual, residual
+    for _ in range(50):
+        image = hessian_times(direction) + 1e-12 * direction
+        length = size_now**2 / np.vdot(direction, image).real
+        step, residual = step + length * direction, residual - length * image
+        size_before, size_now = size_now, _norm(residual)
+        if size_now <= accuracy:
+            break
+        direction = residual + (size_now / size_before) ** 2 * direction
+    return step, size_now
+
+
+def _minimize(root: Array, problem: Problem, tol: float, max_iter: int) -> Array:
+    kind: Any = ByInverses if ByInverses.suits(problem, tol) else ByEigenvectors
+    if kind is ByEigenvectors:
+        backends.DECOMPOSING.expect(len(root), 5 * len(problem.rows))
+    here, reach = kind(root, problem), 1 + problem.objective.alpha + problem.objective.beta
+    steepness = _norm(here.descent)
     for _ in range(max_iter):
         goal = tol * here.scale
-        if here.steepness <= goal:
+        if steepness <= goal:
             return here.root
-        step = here.newton_step(
-            max(goal / 2, here.steepness * min(0.1, here.steepness / here.scale / 4))
-        )
-        sizes, directions = np.linalg.eigh(step)
-        gain, largest = np.vdot(here.descent, step).real, max(-sizes[0], sizes[-1])
+        accuracy = max(goal / 2, steepness * min(0.1, steepness / here.scale / 4))
+        step, unsolved = _newton_step(here, steepness, accuracy)
+        square, gain = step @ step, np.vdot(here.descent, step).real
+        largest = _norm(square) ** 0.5  # At least the largest eigenvalue, and not far above it.
         length = min(1.0, 2 / largest)
         for _ in range(30):
-            moved = cholesky_of_product(here.root @ (directions * np.exp(0.5 * length * sizes)))
+            # expm(length * step / 2) to second order, which is all that Newton's method needs.
+            growth = length / 2 * step + length**2 / 8 * square
+            moved = cholesky_of_product(here.root + here.root @ growth)
             # What a full step leaves is of second order, so the last one needs no checking.
-            if length == 1 and here.unsolved + reach * here.scale * largest * _norm(step) <= goal:
+            if length == 1 and unsolved + reach * here.scale * largest * _norm(step) <= goal:
                 return moved
-            there = _Iterate(moved, *problem)
+            there = kind(moved, problem)
             falls = there.value <= here.value - 1e-4 * length * gain
             # Near the minimum the value is lost in rounding, but the gradient is not.
-            if falls or (
-                there.steepness <= here.steepness / 2 and there.value <= here.value * (1 + 1e-8)
-            ):
+            flattens = _norm(there.descent) <= steepness / 2
+            if falls or (flattens and there.value <= here.value + here.noise):
                 break
             length /= 2
         else:
             break
-        here = there
-    if here.steepness > tol * here.scale:
+        here, steepness = there, _norm(there.descent)
+    if steepness > tol * here.scale:
         warnings.warn(
-            f"The centroid did not converge: the residual is {here.steepness / here.scale:.1e}, "
+            f"The centroid did not converge: the residual is {steepness / here.scale:.1e}, "
             f"above tol={tol:g}. Raise max_iter or tol, or shrink ill-conditioned matrices.",
             ConvergenceWarning,
             stacklevel=4,

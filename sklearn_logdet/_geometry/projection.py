@@ -10,8 +10,8 @@ from .._engine import eigen
 from .._engine.lapack import adjoint
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
+from .iterates import Objective
 from .maps import congruence
-from .means import Objective
 
 
 @functools.cache
