@@ -49,7 +49,7 @@ def cholesky(stack: Array) -> Array:
 
 
 def _logdet(lower: Array) -> Array:
-    return 2 * np.log(lower.diagonal(0, 1, 2).real).sum(axis=1)
+    return np.log(lower.diagonal(0, 1, 2).real) @ np.full(lower.shape[1], 2.0)
 
 
 def cholesky_of_product(root: Array) -> Array:
@@ -59,10 +59,16 @@ def cholesky_of_product(root: Array) -> Array:
 
 def invert(lower: Array) -> Array:
     """Return the inverse of each lower triangle."""
-    if _is_many_small(lower) and np.isfinite(lower).all():
-        # Transposed, so that LU never pivots and channel units stay irrelevant.
-        return np.ascontiguousarray(np.linalg.inv(lower.swapaxes(1, 2)).swapaxes(1, 2))
-    return _on_triangles("trtri", lower.copy())
+    count, n, _ = lower.shape
+    if not (_is_many_small(lower) and count > 8 * n):
+        return _on_triangles("trtri", lower.copy())
+    # Substitution with the samples on the last axis, where NumPy's loops are long.
+    entries, inverse = lower.transpose(1, 2, 0).copy(), np.zeros((n, n, count), lower.dtype)
+    for j in reversed(range(n)):
+        inverse[j, j] = reciprocal = 1 / entries[j, j]
+        later = slice(j + 1, n)
+        inverse[later, j] = -reciprocal * (inverse[later, later] * entries[later, j]).sum(axis=1)
+    return inverse.transpose(2, 0, 1).copy()
 
 
 @_quietly
@@ -84,14 +90,14 @@ def factor(
     inverse = invert(lower)
     summary[:, 0] = _logdet(lower)
     summary[:, 1] = np.vecdot(np.einsum("kij,kij->kj", inverse, inverse.conj()).real, variances)
-    _, condition, asymmetry = np.maximum.reduce(summary, initial=0).tolist()
-    return (lower, inverse), summary, formulas.is_clearly_valid(condition, asymmetry, *limits)
+    valid = formulas.is_clearly_valid(summary[:, 1], summary[:, 2], *limits)
+    return (lower, inverse), summary, np.count_nonzero(valid) == len(stack)
 
 
 @_quietly
 def log_eigenvalues(stack: Array, condition: Array | float = 0.0) -> tuple[Array, Array]:
     """Return the log-eigenvalues of each matrix as a column, and their noise."""
-    stack[~np.isfinite(stack.diagonal(0, 1, 2).sum(axis=1))] = 0  # Overflow: infinite noise.
+    stack[~np.isfinite(np.einsum("kii->k", stack))] = 0  # Overflow: infinite noise.
     eigenvalues = np.linalg.eigvalsh(stack).T
     return np.log(eigenvalues), formulas.spectrum_noise(eigenvalues[0], eigenvalues[-1], condition)
 
@@ -100,8 +106,10 @@ def log_eigenvalues(stack: Array, condition: Array | float = 0.0) -> tuple[Array
 def spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> tuple[Array, Array]:
     """Return the log-eigenvalues of ``P @ inv(Q)``, one pair a column, and their noise."""
     rows, columns = pairs.listed()
-    ratio = Q.inverse[columns] @ P.lower[rows]
-    return log_eigenvalues(ratio @ adjoint(ratio), P.summary[rows, 1] + Q.summary[columns, 1])
+    ratio = Q.inverse.take(columns, axis=0) @ P.lower.take(rows, axis=0)
+    # On a transposed view NumPy calls syrk, which is slow for small matrices.
+    squares = ratio @ (adjoint(ratio).copy() if _is_many_small(ratio) else adjoint(ratio))
+    return log_eigenvalues(squares, P.summary[rows, 1] + Q.summary[columns, 1])
 
 
 @_quietly
@@ -110,8 +118,9 @@ def by_determinants(
 ) -> Array:
     """Return the divergence for alpha + beta = 1, or NaN where it cannot be trusted."""
     rows, columns = pairs.listed()
-    of_mix = _logdet(cholesky(alpha * P.matrices[rows] + beta * Q.matrices[columns]))
-    p, q = P.summary[rows].T, Q.summary[columns].T
+    mix = alpha * P.matrices.take(rows, axis=0) + beta * Q.matrices.take(columns, axis=0)
+    of_mix = _logdet(cholesky(mix))
+    p, q = P.summary.take(rows, axis=0).T, Q.summary.take(columns, axis=0).T
     return formulas.ab_from_determinants(of_mix, p[0], q[0], p[1] + q[1], alpha, beta)
 
 
