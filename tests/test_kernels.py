@@ -103,6 +103,40 @@ def test_one_bad_matrix_among_pairs_is_named(cells, point, side, spoil, cause):
     assert caught.value.__context__ is None
 
 
+@pytest.mark.parametrize("n", [1, 3, 24, 25])
+def test_complex_matrices_need_no_other_route(cells, monkeypatch, n):
+    P, Q = 5 * spd(19, n, complex_=True), spd(19, n, seed=1, complex_=True)
+    factored = Matrices(P + 1e-17j)
+    assert_array_equal(factored.matrices, factored.matrices.conj().mT)
+    assert_allclose(factored.lower, np.linalg.cholesky(P), atol=1e-13)
+    assert_allclose(factored[3:].inverse, np.linalg.inv(factored.lower[3:]), atol=1e-13)
+    monkeypatch.delattr(lapack, "careful_spectra")
+    monkeypatch.delattr(broadcasting, "_with_factors")
+    for (alpha, beta), formula in FORMULAS.items():
+        paired = ab_divergence(P, Q, alpha=alpha, beta=beta)
+        assert_allclose(paired, formula(baselines.log_spectra(P, Q)), rtol=1e-10)
+        for Y in (Q, Q.real):
+            grid = pairwise_divergences(P[:3], Y, alpha=alpha, beta=beta)
+            assert_allclose(grid, formula(baselines.all_log_spectra(P[:3], Y)), rtol=1e-10)
+
+
+@pytest.mark.parametrize("compare", [ab_divergence, pairwise_divergences])
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (1e-3j * np.eye(3), "not symmetric"),
+        (1e-3j * (1 - np.eye(3)), "not symmetric"),
+        (np.full((3, 3), np.inf), "not finite"),
+        (-100 * np.eye(3), "not positive definite"),
+    ],
+)
+def test_one_bad_complex_matrix_is_named(compare, fault, cause):
+    P, Q = spd(20, 3, complex_=True).reshape(2, 10, 3, 3)
+    Q[7] += fault
+    with pytest.raises(ValueError, match=rf"^[QY]\[7\] is {cause}"):
+        compare(P, Q)
+
+
 def test_float32_pairs_are_held_to_their_own_precision():
     P = spd(9, 4, condition=1e8)
     assert ab_divergence(P, 2 * P).min() > 0
@@ -112,7 +146,7 @@ def test_float32_pairs_are_held_to_their_own_precision():
 
 def test_long_lists_of_pairs_are_cut_into_tasks():
     P, Q = spd(3001, 22), spd(3001, 22, seed=1)
-    assert len(P) > 2 * broadcasting._pairs_per_task(22)
+    assert len(P) > 2 * broadcasting._pairs_per_task(22, False)
     Q[2999] = P[2999]
     found = ab_divergence(P, Q, alpha=0.9, beta=0.35)
     assert found[2999] == 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._validation import as_symmetric, check_count, check_option
-from .shrinkage import is_flat, second_moments
+from .shrinkage import is_flat, moments
 from .signals import Array, Signals, SignalTransformer
 
 # Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.
@@ -15,11 +15,14 @@ _RANK_FLOOR = 1e-6
 def pooled_covariance(signals: Signals) -> Array:
     """Return the mean of the trials' sample covariances."""
     total = np.zeros((signals.n_channels,) * 2, signals.dtype)
-    for _, stack in signals.finite_batches():
-        means = stack.mean(axis=2)
-        centred = stack - means[:, :, None]
-        centred[is_flat(np.var(centred, axis=2), means)] = 0
-        total += second_moments(centred).sum(axis=0)
+    for indices, stack in signals.batches():
+        means, covariances = moments(stack)
+        variances = covariances.diagonal(0, 1, 2).real
+        if not np.isfinite(variances).all():
+            signals.check_finite(indices, stack)
+        if (flat := is_flat(variances, means)).any():
+            covariances[flat[:, :, None] | flat[:, None, :]] = 0
+        total += covariances.sum(axis=0)
     return total / len(signals)
 
 

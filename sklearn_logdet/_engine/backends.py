@@ -15,7 +15,7 @@ from types import ModuleType
 
 from . import lapack
 
-_LARGEST_LANE_SIZE = 500  # Beyond this, even one matrix falls out of the cache.
+LARGEST_SIZE = 800  # Beyond this, a single triangle falls so far out of the cache that LAPACK wins.
 _PATIENCE = 0.3  # Seconds of work without the kernels, after which they are compiled.
 _ENGINE = Path(__file__).parent
 PINNED = os.environ.get("SKLEARN_LOGDET_BACKEND")
@@ -55,7 +55,7 @@ class _Family:
 
     def expect(self, n: int, count: float) -> None:
         """Note that `count` problems of size n are coming, and load the kernels if that pays."""
-        if self.loaded or PINNED == "lapack" or n > _LARGEST_LANE_SIZE:
+        if self.loaded or PINNED == "lapack" or n > LARGEST_SIZE:
             return
         self.seconds_asked += count * self.seconds(n)
         # The first family brings Numba in. After that, reading another from disk costs little.
@@ -77,7 +77,7 @@ class _Family:
         """Return the module that is to solve `count` problems of size n."""
         if self.loaded is None:
             self.expect(n, count)
-        if self.loaded is None or PINNED == "lapack" or n > _LARGEST_LANE_SIZE:
+        if self.loaded is None or PINNED == "lapack" or n > LARGEST_SIZE:
             return lapack
         return self.loaded
 

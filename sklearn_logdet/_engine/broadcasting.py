@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _validation as validation
 from .._base import slices
-from . import backends, lapack, parallel, tiling
+from . import backends, doubling, lapack, parallel, tiling
 from .matrices import Matrices, direct_point
 from .samples import Array, average_of_directions, gaps_in
 from .tiling import Measure
@@ -52,8 +52,9 @@ def broadcast_measure(P: ArrayLike, Q: ArrayLike, measure: Measure) -> Any:
     """Compare matrices along broadcast leading axes; a single pair gives a float."""
     p, q = _two_stacks(P, Q)
     shape, n, setting = p.shape[:-2], p.shape[-1], measure.ab_setting
-    is_paired = p.shape == q.shape and p.dtype == q.dtype and p.dtype.kind != "c"
-    backend = backends.COMPARING.choose(n, p.size // (n * n)) if is_paired else lapack
+    is_paired = p.shape == q.shape and p.dtype == q.dtype
+    size = 2 * n if p.dtype.kind == "c" else n
+    backend = backends.COMPARING.choose(size, p.size // (n * n)) if is_paired else lapack
     values = None
     if backend is not lapack and setting is not None:
         left, right = (p.reshape(-1, n, n), q.reshape(-1, n, n)) if shape else (p[None], q[None])
@@ -80,7 +81,8 @@ def _in_one_pass(
 
     A pair gets NaN unless it is clearly valid and its result clearly accurate.
     """
-    if len(P) > 8 and len(P) > (step := _pairs_per_task(P.shape[1])):
+    is_complex = P.dtype.kind == "c"
+    if len(P) > 1 and len(P) > (step := _pairs_per_task(P.shape[1], is_complex)):
         out = np.empty(len(P))
 
         def fill(part: slice) -> None:
@@ -89,12 +91,18 @@ def _in_one_pass(
         parallel.in_threads(fill, slices(len(P), step), None)
         return out
     limits = validation.limits_for(P)
+    if is_complex:
+        P, Q = doubling.as_real(np.concatenate([P, Q])).reshape(2, len(P), -1, 2 * P.shape[1])
     P, Q = np.ascontiguousarray(P, float), np.ascontiguousarray(Q, float)
     if point := direct_point(alpha, beta, mode):
         directed = functools.partial(simd.unchecked_directly, P, Q, limits)
-        return average_of_directions(directed, *point, mode)
-    return simd.sum_ab_terms(*simd.unchecked_spectra(P, Q, limits), alpha, beta, mode)
+        values = average_of_directions(directed, *point, mode)
+    else:
+        values = simd.sum_ab_terms(*simd.unchecked_spectra(P, Q, limits), alpha, beta, mode)
+    return 0.5 * values if is_complex else values
 
 
-def _pairs_per_task(n: int) -> int:
+def _pairs_per_task(n: int, is_complex: bool) -> int:
+    if is_complex:  # Their doubled copies have to stay in the cache.
+        return max(1, 2**13 // n**2)
     return 8 * (1 + int(0.001 / (8 * backends.lane_seconds(n))))

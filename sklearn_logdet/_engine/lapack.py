@@ -82,14 +82,16 @@ def factor(
     last two. Without `keeps_factors`, a backend may leave the factors out.
     """
     summary, variances = np.zeros((len(stack), 3)), stack.diagonal(0, 1, 2).real
-    if (adjoint(stack) != stack).any():
-        gap, scales = adjoint(stack) - stack, variances[:, None, :] ** -0.5
+    if ((mirrored := adjoint(stack)) != stack).any():
+        gap, scales = mirrored - stack, variances[:, None, :] ** -0.5
         summary[:, 2] = ((np.abs(gap) * scales).max(axis=2) * scales[:, 0]).max(axis=1)
         stack += 0.5 * gap
     lower = cholesky(stack)
     inverse = invert(lower)
+    parts = inverse.view(float)  # Real and imaginary ones, side by side.
+    squares = np.einsum("kij,kij->kj", parts, parts)
     summary[:, 0] = _logdet(lower)
-    summary[:, 1] = np.vecdot(np.einsum("kij,kij->kj", inverse, inverse.conj()).real, variances)
+    summary[:, 1] = np.vecdot(squares, variances.repeat(stack.itemsize // 8, axis=1))
     valid = formulas.is_clearly_valid(summary[:, 1], summary[:, 2], *limits)
     return (lower, inverse), summary, np.count_nonzero(valid) == len(stack)
 

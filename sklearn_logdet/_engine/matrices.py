@@ -6,8 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _validation as validation
-from . import backends, eigen, formulas, lapack
+from . import backends, doubling, eigen, formulas, lapack
 from .samples import Array, Pairs, Samples, average_of_directions
+
+_LARGEST_DOUBLED = 24  # Beyond this size, twice the work and room outweigh the lanes.
+_HALVES = np.array([0.5, 0.5, 1.0])  # Doubling doubles the first two columns of a summary.
 
 
 class Matrices(Samples):
@@ -18,9 +21,10 @@ class Matrices(Samples):
     """
 
     kind = "matrices"
+    doubled: "Matrices | None" = None  # Small complex matrices are factored as real ones.
 
     def __init__(self, stack: Array) -> None:
-        self._take(stack, keeps_factors=True)
+        self._take(stack, validation.limits_for(stack), keeps_factors=True)
 
     @classmethod
     def checked(
@@ -32,21 +36,33 @@ class Matrices(Samples):
     ) -> Self:
         """Factor a numeric stack; `shape` is that of its leading axes as the user knows them."""
         self = object.__new__(cls)
-        if not self._take(stack, keeps_factors):
+        if not self._take(stack, validation.limits_for(stack), keeps_factors):
             shape = stack.shape[:1] if shape is None else shape
             validation.check_definite(stack, self.summary, name, shape)
         return self
 
-    def _take(self, stack: Array, keeps_factors: bool) -> bool:
-        """Copy and factor a stack; return whether all of it is clearly valid."""
+    def _take(self, stack: Array, limits: tuple[float, float], keeps_factors: bool) -> bool:
+        """Copy and factor a stack; return whether all of it is clearly within the `limits`."""
         self.matrices: Array = stack.astype(validation.working_dtype(stack), order="C")
-        backend = backends.COMPARING.choose(stack.shape[1], len(stack))
-        factors, self.summary, all_valid = backend.factor(
-            self.matrices, validation.limits_for(stack), keeps_factors
-        )
+        count, n, _ = stack.shape
+        backend = backends.COMPARING.choose(n, count)
+        if self.is_complex and backend is not lapack and n <= _LARGEST_DOUBLED:
+            self.doubled = object.__new__(Matrices)
+            all_valid = self.doubled._take(doubling.as_real(self.matrices), limits, keeps_factors)
+            self.summary: Array = self.doubled.summary * _HALVES
+            if np.count_nonzero(self.summary[:, 2]):
+                self.matrices = self.doubled.matrices.view(complex)[:, ::2].conj()
+            return all_valid
+        backend = lapack if self.is_complex else backend
+        factors, self.summary, all_valid = backend.factor(self.matrices, limits, keeps_factors)
         if factors:
             self.lower, self.inverse = factors
         return all_valid
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether the entries are complex."""
+        return self.matrices.dtype.kind == "c"
 
     @functools.cached_property
     def lower(self) -> Array:
@@ -60,6 +76,10 @@ class Matrices(Samples):
 
     @functools.cached_property
     def _refactored(self) -> tuple[Array, Array]:
+        if self.doubled is not None:
+            return doubling.as_complex(self.doubled.lower), doubling.as_complex(
+                self.doubled.inverse
+            )
         whole = Matrices(self.matrices)
         return whole.lower, whole.inverse
 

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import formulas, lapack
+from .backends import LARGEST_SIZE
+from .doubling import as_real
 from .kernels import comparing, factoring, reducing
 from .kernels.compiler import WIDTH
 from .kernels.lanes import QUAD_WIDTH
@@ -22,24 +24,12 @@ if TYPE_CHECKING:
 Array = np.ndarray
 Limits = tuple[float, float]
 Side = tuple[Array, Array, Array]  # Matrices, their summary, and the indices to compare.
+_LARGEST_COMPLEX = LARGEST_SIZE // 2
 _NO_NOISE, _NO_SUMMARY, _NO_FACTORS = np.empty(0), np.empty((0, 3)), np.empty((0, 0, 0))
 
 
-def _as_real(stack: Array) -> Array:
-    """Write each complex entry as a 2 x 2 block: triangles stay so, and eigenvalues double."""
-    count, n, _ = stack.shape
-    blocks = np.empty((count, n, 2, n, 2))
-    blocks[:, :, 0, :, 0] = blocks[:, :, 1, :, 1] = stack.real
-    blocks[:, :, 1, :, 0] = stack.imag
-    blocks[:, :, 0, :, 1] = -stack.imag
-    return blocks.reshape(count, 2 * n, 2 * n)
-
-
 def factor(stack: Array, limits: Limits, keeps_factors: bool) -> tuple[Factors, Array, bool]:
-    """See `.lapack.factor`."""
-    # Rounding would break the 2 x 2 blocks in the real factors of complex matrices.
-    if stack.dtype.kind == "c":
-        return lapack.factor(stack, limits, keeps_factors)
+    """See `.lapack.factor`; the matrices are real."""
     count, n, _ = stack.shape
     factors = (np.zeros(stack.shape), np.zeros(stack.shape)) if keeps_factors else None
     lower, inverse = factors or (_NO_FACTORS, _NO_FACTORS)
@@ -74,13 +64,6 @@ def _compare(
     beta: float = 0.0,
     limits: Limits = (0.0, 0.0),
 ) -> Array:
-    if left[0].dtype.kind == "c" or right[0].dtype.kind == "c":
-        left, right = (
-            (_as_real(stack[indices]), 2 * summary[indices], np.arange(len(indices)))
-            for stack, summary, indices in (left, right)
-        )
-        out = _compare(job, left, right, is_grid, alpha, beta)
-        return 0.5 * out if len(out) == 1 else np.vstack([np.sort(out[:-1], axis=0)[::2], out[-1]])
     n, n_columns = right[0].shape[1], len(right[2])
     n_pairs = n_columns * len(left[2]) if is_grid else n_columns
     n_blocks, shape = _comparing_plan(n, n_columns, is_grid)
@@ -118,19 +101,36 @@ def log_eigenvalues(stack: Array) -> tuple[Array, Array]:
     return out[:-1], out[-1]
 
 
+def _side(X: "Matrices", field: str, indices: Array, is_complex: bool) -> Side:
+    """Return the matrices or one of their factors, as real ones of twice the size if need be."""
+    if not is_complex:
+        return getattr(X, field), X.summary, indices
+    if X.doubled is not None:
+        return _side(X.doubled, field, indices, False)
+    stack = as_real(getattr(X, field).take(indices, axis=0))
+    return stack, 2 * X.summary.take(indices, axis=0), np.arange(len(indices))
+
+
 def spectra(P: "Matrices", Q: "Matrices", pairs: "Pairs") -> tuple[Array, Array]:
     """See `.lapack.spectra`."""
-    left, right = (P.lower, P.summary, pairs.rows), (Q.inverse, Q.summary, pairs.columns)
+    if (is_complex := P.is_complex or Q.is_complex) and P.size > _LARGEST_COMPLEX:
+        return lapack.spectra(P, Q, pairs)
+    left = _side(P, "lower", pairs.rows, is_complex)
+    right = _side(Q, "inverse", pairs.columns, is_complex)
     out = _compare(comparing.SPECTRUM, left, right, pairs.is_grid)
-    return out[:-1], out[-1]
+    return np.sort(out[:-1], axis=0)[::2] if is_complex else out[:-1], out[-1]
 
 
 def by_determinants(
     P: "Matrices", Q: "Matrices", pairs: "Pairs", alpha: float, beta: float
 ) -> Array:
     """See `.lapack.by_determinants`."""
-    left, right = (P.matrices, P.summary, pairs.rows), (Q.matrices, Q.summary, pairs.columns)
-    return _compare(comparing.DIVERGENCE, left, right, pairs.is_grid, alpha, beta)[0]
+    if (is_complex := P.is_complex or Q.is_complex) and P.size > _LARGEST_COMPLEX:
+        return lapack.by_determinants(P, Q, pairs, alpha, beta)
+    left = _side(P, "matrices", pairs.rows, is_complex)
+    right = _side(Q, "matrices", pairs.columns, is_complex)
+    values = _compare(comparing.DIVERGENCE, left, right, pairs.is_grid, alpha, beta)[0]
+    return 0.5 * values if is_complex else values
 
 
 def sum_ab_terms(logs: Array, noise: Array | None, alpha: float, beta: float, mode: int) -> Array:

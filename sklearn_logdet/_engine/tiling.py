@@ -3,6 +3,7 @@
 Tiles depend on the job alone, so the number of threads changes no bit of a result.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -49,7 +50,8 @@ def _plan(X: Samples, n_pairs: int, measures: Sequence[Measure]) -> tuple[bool, 
         return False, max(1, int(0.02 / max(seconds, backends.lapack_seconds(X.size))))
     # Long enough to hide Python, short enough for Ctrl-C, and several for the threads.
     tile_seconds = min(max(n_pairs * seconds / 16, 0.001), 0.01)
-    return True, min(max(int(tile_seconds / seconds), _BLOCK), 2**16)
+    least = _BLOCK if seconds < 0.005 else 4
+    return True, min(max(int(tile_seconds / seconds), least), 2**16)
 
 
 def _pairs(
@@ -80,10 +82,12 @@ def _triangle(count: int, capacity: int) -> Iterator[Tile]:
             yield rows, None
 
 
-def _upper_pairs(rows: Span) -> tuple[Array, Array]:
-    indices = np.arange(*rows)
-    i, j = (indices[:, None] < indices).nonzero()
-    return i + rows[0], j + rows[0]
+@functools.lru_cache(maxsize=8)
+def _upper_triangle(side: int) -> tuple[Array, Array, Array]:
+    """Return a mask of the entries above the diagonal, and their rows and columns."""
+    mask = np.arange(side)[:, None] < np.arange(side)
+    rows, columns = mask.nonzero()
+    return mask, rows.copy(), columns.copy()
 
 
 def _grid(X: Samples, Y: Samples, rows: Array, columns: Array, on_lanes: bool) -> Pairs:
@@ -95,7 +99,9 @@ def _grid(X: Samples, Y: Samples, rows: Array, columns: Array, on_lanes: bool) -
 def _compute_tile(job: tuple[Any, ...], tile: Tile) -> list[tuple[Array, Array | None]]:
     X, Y, measures, on_lanes = job
     if tile[1] is None:
-        pairs = _pairs(X, X, *_upper_pairs(tile[0]), False, on_lanes)
+        start, stop = tile[0]
+        _, rows, columns = _upper_triangle(stop - start)
+        pairs = _pairs(X, X, rows + start, columns + start, False, on_lanes)
     else:
         pairs = _grid(X, X if Y is None else Y, np.arange(*tile[0]), np.arange(*tile[1]), on_lanes)
     results = []
@@ -125,16 +131,16 @@ def compare_all(
         return
 
     def store(tile: Tile, results: list[tuple[Array, Array | None]]) -> None:
-        i: Any
-        j: Any
-        if tile[1] is None:
-            (i, j), shape = _upper_pairs(tile[0]), (-1,)
-        else:
-            i, j, shape = slice(*tile[0]), slice(*tile[1]), (tile[0][1] - tile[0][0], -1)  # type: ignore[assignment]
+        rows, columns = slice(*tile[0]), slice(*(tile[1] or tile[0]))
         for out, (values, reverse) in zip(outs, results, strict=True):
-            out[i, j] = values.reshape(shape)
+            sides = [(out[rows, columns], values)]
             if Y is None:
-                out[j, i] = (values if reverse is None else reverse).reshape(shape).T
+                sides.append((out[columns, rows].T, values if reverse is None else reverse))
+            for block, found in sides:
+                if tile[1] is None:
+                    block[_upper_triangle(len(block))[0]] = found
+                else:
+                    block[:] = found.reshape(block.shape)
 
     tiles = (
         _triangle(len(X), capacity) if Y is None else _rectangle((0, len(X)), (0, len(Y)), capacity)

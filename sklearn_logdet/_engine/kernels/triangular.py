@@ -24,11 +24,23 @@ def eliminate(
     height = height_of(U)
     reciprocals, multipliers = scratch, scratch + padded(n, height)
     for j in range(0, n, 2):
+        # The 2 x 2 pivot is found apart, in registers: the next columns wait for its divisions.
+        first = p_weight * P[j, j] + q_weight * Q[j, j]
+        below = p_weight * P[j + 1, j] + q_weight * Q[j + 1, j]
+        second = p_weight * P[j + 1, j + 1] + q_weight * Q[j + 1, j + 1]
         for k in range(j):
-            multipliers[2 * k] = U[j, k] * reciprocals[k]
-            multipliers[2 * k + 1] = U[j + 1, k] * reciprocals[k]
-        coupling = cell_of(U, 0.0)
-        for top in range(j & -height, n, height):
+            upper, lower = U[j, k], U[j + 1, k]
+            multipliers[2 * k] = of_upper = upper * reciprocals[k]
+            multipliers[2 * k + 1] = of_lower = lower * reciprocals[k]
+            first -= upper * of_upper
+            below -= lower * of_upper
+            second -= lower * of_lower
+        reciprocals[j] = reciprocal = 1.0 / first
+        coupling = below * reciprocal
+        second -= below * coupling
+        reciprocals[j + 1] = 1.0 / second
+        U[j, j], U[j + 1, j], U[j + 1, j + 1] = first, below, second
+        for top in range((j + 2) & -height, n if j + 2 < n else 0, height):
             x = p_weight * column(P, top, j) + q_weight * column(Q, top, j)
             y = p_weight * column(P, top, j + 1) + q_weight * column(Q, top, j + 1)
             for k in range(j):
@@ -36,12 +48,7 @@ def eliminate(
                 x -= earlier * multipliers[2 * k]
                 y -= earlier * multipliers[2 * k + 1]
             U[top, j] = x
-            if top <= j:
-                reciprocals[j] = 1.0 / U[j, j]
-                coupling = U[j + 1, j] * reciprocals[j]
             U[top, j + 1] = y - x * coupling
-        if j + 2 < n:
-            reciprocals[j + 1] = 1.0 / U[j + 1, j + 1]
 
     product = least = cell_of(U, 1.0)
     exponents = total = cell_of(U, 0.0)
