@@ -24,7 +24,8 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.fixture(scope="module")
 def client():
     backends.COMPARING.load()
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # A free port: with None the scheduler takes 8787, which another test process may hold.
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,

@@ -1,11 +1,14 @@
 """The compiled kernels, with both kinds of cell and no slower route to hide their faults."""
 
+from threading import Thread
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks import baselines
 from sklearn_logdet import (
+    CommonSubspace,
     CovarianceDescriptor,
     ab_divergence,
     geodesic,
@@ -156,7 +159,7 @@ def test_long_lists_of_pairs_are_cut_into_tasks():
 def test_factors_that_were_left_out_come_back():
     X = spd(9, 4)
     whole, lean = Matrices(X), Matrices.checked(X, "X", keeps_factors=False)
-    assert "lower" not in vars(lean[2:5])
+    assert "_factors" not in vars(lean[2:5])
     assert_allclose(lean[2:5].inverse, whole.inverse[2:5])
     for first, second in [(lean, whole), (whole, lean)]:
         assert_allclose(first.followed_by([second]).lower, np.tile(whole.lower, (2, 1, 1)))
@@ -173,3 +176,28 @@ def test_moments_are_numpys(n, n_times):
     assert_allclose(found, centred @ centred.mT / n_times, atol=1e-13)
     kept = CovarianceDescriptor("sample", mean="keep").fit_transform(X)
     assert_allclose(kept, X @ X.mT / n_times, rtol=1e-13)
+
+
+def test_constant_channels_are_flat_at_any_length():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2, 12, 200_001))
+    X[:, 2:] = rng.uniform(size=(10, 1))
+    assert CovarianceDescriptor().fit(X).flat_channels_.tolist() == [False] * 2 + [True] * 10
+    assert CommonSubspace().fit(X).rank_ == 2
+
+
+def test_threads_that_find_factors_on_demand_do_not_deadlock():
+    X = spd(300, 8, complex_=True)
+    threads = [
+        Thread(
+            target=lambda: [pairwise_divergences(X[:20] * 1.00001, X, n_jobs=1) for _ in range(8)],
+            daemon=True,
+        )
+        for _ in range(4)
+    ]
+    pairwise_divergences(X[:2])
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(timeout=60)
+        assert not thread.is_alive()

@@ -196,7 +196,7 @@ class CovarianceDescriptor(SignalTransformer):
                 if fills_in and flat.any():
                     typical = self._typical_variances(signals)[0] if typical is None else typical
                     stack = np.where(flat[:, :, None], centres[:, :, None], stack)
-                    covariances[flat[:, :, None] | flat[:, None, :]] = 0
+                    estimators.clear_channels(covariances, flat)
                     diagonals(covariances)[flat] = np.broadcast_to(typical, flat.shape)[flat]
                 covariances = self._shrunk(covariances, stack, centres, flat, rule)
             if len(indices) == count:

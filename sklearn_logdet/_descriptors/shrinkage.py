@@ -28,6 +28,11 @@ def is_flat(variances: Array, means: Array) -> Array:
     return variances <= (256 * EPSILON) ** 2 * squared(means)
 
 
+def clear_channels(covariances: Array, chosen: Array) -> None:
+    """Set the rows and columns of the channels that `chosen` marks to 0, in place."""
+    covariances[chosen[:, :, None] | chosen[:, None, :]] = 0
+
+
 def moments(signals: Array, centres: bool = True) -> tuple[Array, Array]:
     """Return each sample's mean, or zeros unless `centres`, and its second moments about that."""
     count, n, n_times = signals.shape

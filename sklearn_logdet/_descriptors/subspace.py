@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._validation import as_symmetric, check_count, check_option
-from .shrinkage import is_flat, moments
+from .shrinkage import clear_channels, is_flat, moments
 from .signals import Array, Signals, SignalTransformer
 
 # Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.
@@ -21,7 +21,7 @@ def pooled_covariance(signals: Signals) -> Array:
         if not np.isfinite(variances).all():
             signals.check_finite(indices, stack)
         if (flat := is_flat(variances, means)).any():
-            covariances[flat[:, :, None] | flat[:, None, :]] = 0
+            clear_channels(covariances, flat)
         total += covariances.sum(axis=0)
     return total / len(signals)
 

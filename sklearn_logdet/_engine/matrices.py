@@ -56,7 +56,7 @@ class Matrices(Samples):
         backend = lapack if self.is_complex else backend
         factors, self.summary, all_valid = backend.factor(self.matrices, limits, keeps_factors)
         if factors:
-            self.lower, self.inverse = factors
+            self._factors = factors
         return all_valid
 
     @property
@@ -64,28 +64,29 @@ class Matrices(Samples):
         """Whether the entries are complex."""
         return self.matrices.dtype.kind == "c"
 
-    @functools.cached_property
+    @property
     def lower(self) -> Array:
         """The Cholesky factor of each matrix."""
-        return self._refactored[0]
+        return self._factors[0]
 
-    @functools.cached_property
+    @property
     def inverse(self) -> Array:
         """The inverse of each Cholesky factor."""
-        return self._refactored[1]
+        return self._factors[1]
 
+    # In Python 3.11 each cached property has one lock for all instances. This one calls no other,
+    # so threads cannot deadlock on them.
     @functools.cached_property
-    def _refactored(self) -> tuple[Array, Array]:
-        if self.doubled is not None:
-            return doubling.as_complex(self.doubled.lower), doubling.as_complex(
-                self.doubled.inverse
-            )
-        whole = Matrices(self.matrices)
-        return whole.lower, whole.inverse
+    def _factors(self) -> tuple[Array, Array]:
+        if self.doubled is None:
+            return Matrices(self.matrices)._factors
+        lower, inverse = self.doubled._factors
+        return doubling.as_complex(lower), doubling.as_complex(inverse)
 
     @property
     def fields(self) -> tuple[str, ...]:  # type: ignore[override]
-        factors = ("lower", "inverse") if "lower" in vars(self) else ()
+        """What a selection takes along: the factors only if they are at hand."""
+        factors = ("lower", "inverse") if "_factors" in vars(self) else ()
         return "matrices", "summary", *factors
 
     def __len__(self) -> int:
@@ -99,7 +100,9 @@ class Matrices(Samples):
 
     def _with(self, fields: dict[str, Any]) -> Self:
         other = object.__new__(type(self))
-        vars(other).update({name: np.ascontiguousarray(part) for name, part in fields.items()})
+        other.matrices, other.summary, *factors = map(np.ascontiguousarray, fields.values())
+        if factors:
+            other._factors = factors[0], factors[1]
         return other
 
     @property

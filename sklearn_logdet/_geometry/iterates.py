@@ -56,6 +56,11 @@ class Objective:
         return 0.5 * (slope + other_slope), 0.5 * (curvature + other_curvature)
 
 
+def is_ill_conditioned(X: Matrices, rows: Array, limit: float = math.inf) -> bool:
+    """Return whether multiplying factors out would lose digits that count, or pass `limit`."""
+    return bool(np.count_nonzero(X.summary[rows, 1] > min(1e6, limit)))
+
+
 class Problem(NamedTuple):
     """The weighted samples ``X[rows]`` whose centroid is sought; the weights sum to 1."""
 
@@ -151,8 +156,8 @@ class ByInverses(Iterate):
         alpha, beta = problem.objective.alpha, problem.objective.beta
         if problem.objective.both_ways or not direct_point(alpha, beta, formulas.PLAIN):
             return False
-        most = min(1e6, tol * min(alpha, beta) / (5 * formulas.EPSILON))
-        return not np.count_nonzero(problem.X.summary[problem.rows, 1] > most)
+        limit = tol * min(alpha, beta) / (5 * formulas.EPSILON)
+        return not is_ill_conditioned(problem.X, problem.rows, limit)
 
     def __init__(self, root: Array, problem: Problem) -> None:
         X, rows, weights, objective, n_jobs = problem

@@ -15,9 +15,9 @@ from .._engine.samples import Array
 from .._pairwise import as_matrices
 from .._validation import check_count, check_option, check_real, check_weights
 from ..divergences._base import AlphaBeta, Measure
-from .iterates import ByEigenvectors, ByInverses, Iterate, Objective, Problem
+from .iterates import ByEigenvectors, ByInverses, Iterate, Objective, Problem, is_ill_conditioned
 
-_BLOCK_ENTRIES = 2**16  # A block of factors and its weighted copy stay in the cache.
+_FACTOR_ENTRIES = 2**16  # A block of factors and its weighted copy stay in the cache.
 
 
 def _norm(matrix: Array) -> float:
@@ -36,17 +36,12 @@ def _inverse_roots(X: Matrices, rows: Array, weights: Array) -> Array:
     return stacked.reshape(-1, X.size)
 
 
-def _is_ill_conditioned(X: Matrices, rows: Array) -> bool:
-    """Return whether multiplying factors out would lose digits that count."""
-    return bool(np.count_nonzero(X.summary[rows, 1] > 1e6))
-
-
 def _harmonic_mean(X: Matrices, rows: Array, weights: Array) -> Array:
-    if _is_ill_conditioned(X, rows):
+    if is_ill_conditioned(X, rows):
         upper: Any = np.linalg.qr(_inverse_roots(X, rows, weights), "r")
         lower = adjoint(upper)[None].copy()
     else:
-        parts = slices(len(rows), _BLOCK_ENTRIES // X.size**2)
+        parts = slices(len(rows), _FACTOR_ENTRIES // X.size**2)
         roots = (_inverse_roots(X, rows[part], weights[part]) for part in parts)
         lower = cholesky(sum(adjoint(root) @ root for root in roots)[None])  # type: ignore[index]
     return _gram(adjoint(invert(lower)[0]))
@@ -67,7 +62,7 @@ def _power_mean_guess(X: Matrices, rows: Array, weights: Array, order: float) ->
     values, vectors = np.linalg.eigh(
         adjoint(arithmetic) @ (adjoint(stacked) @ stacked) @ arithmetic
     )
-    if values[-1] > 1e3 or _is_ill_conditioned(X, rows):
+    if values[-1] > 1e3 or is_ill_conditioned(X, rows):
         _, singular, conjugated = np.linalg.svd(np.linalg.qr(stacked, "r") @ arithmetic)
         values, vectors = singular**2, adjoint(conjugated)
     return cholesky_of_product(arithmetic @ (vectors * values ** (-(1 - max(order, -1)) / 4)))

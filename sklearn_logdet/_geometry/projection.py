@@ -13,6 +13,8 @@ from .._engine.samples import Array
 from .iterates import Objective
 from .maps import congruence
 
+_ROUNDING = 1e-24  # What is left of the divergence between equal centroids.
+
 
 @functools.cache
 def _pairs_among(count: int) -> tuple[Array, ...]:
@@ -67,7 +69,8 @@ def separate(centroids: Array, size: int, objective: Objective) -> tuple[Array, 
     colouring, whitener = factored.lower[-1], factored.inverse[-1]
     logs, vectors = _pair_spectra(factored, count)
     shares = objective.values(logs.reshape(-1, 1))
-    total = math.fsum(shares.tolist()) or 1.0
+    total = math.fsum(shares.tolist())
+    total = total if total > _ROUNDING else 1.0
     filters = _directions_by_share(shares, vectors @ colouring)[:size]
     if count > 2 and size < len(average):
         whitened = congruence(whitener, centroids)
@@ -75,6 +78,7 @@ def separate(centroids: Array, size: int, objective: Objective) -> tuple[Array, 
         logs, vectors = _pair_spectra(Matrices(congruence(filters, whitened)), count)
         shares = objective.values(logs.reshape(-1, 1))
         filters = _directions_by_share(shares, vectors) @ filters
+    # For two classes, the largest shares. For more, all those within the subspace.
     kept = math.fsum(sorted(shares.tolist())[-size * len(logs) :])
     leading = filters[np.arange(size), np.abs(filters).argmax(axis=1), None]
     filters = filters * (np.abs(leading) / leading) @ whitener  # Signs that no solver decides.

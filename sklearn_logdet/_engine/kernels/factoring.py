@@ -60,7 +60,10 @@ def factor_stack(
     inverse: Any,
     summary: Any,
 ) -> bool:
-    """Do what `..lapack.factor` does; `symmetric` starts as a copy of X, and may be X."""
+    """Do what `..lapack.factor` does; `symmetric` starts as a copy of X, and may be X.
+
+    Empty outputs for the factors are left alone.
+    """
     P = as_buffer(work)
     size, all_valid = triangle_size(X.shape[1], height_of(P)), True
     L, W, scratch = P + size, P + 2 * size, P + 3 * size
@@ -72,6 +75,7 @@ def factor_stack(
         scatter(summary, samples, 2, asymmetry)
         if not np.all(is_clearly_valid(condition, asymmetry, most_condition, most_asymmetry)):
             all_valid = False
-        for k in range(0 if np.any(asymmetry > 0.0) else 1, 3 if len(lower) else 1):
-            unpack(P + k * size, samples, (symmetric, lower, inverse)[k], k == 0)
+        for part, out in enumerate((symmetric, lower, inverse)):  # P, L and W, in their order.
+            if len(out) and (part > 0 or np.any(asymmetry > 0.0)):
+                unpack(P + part * size, samples, out, part == 0)
     return all_valid

@@ -25,10 +25,12 @@ def find_moments(signals: Any, centres: bool, work: Any, means: Any, moments: An
     centred = sums + 8  # In panels of four channels, so that a quad holds one cell of each.
     for sample in range(count):
         for i in range(n if centres else 0):
-            total, start = cell_of(sums, 0.0), (sample * n + i) * n_times
+            # Measured from its first value, a constant channel gets its exact mean at any length.
+            start, origin = (sample * n + i) * n_times, cell_of(sums, signals[sample, i, 0])
+            total = cell_of(sums, 0.0)
             for time in range(0, n_times, WIDTH):
-                total += read_run(signals, start + time, n_times - time, cell_of(sums, 0.0))
-            means[sample, i] = sum_of_lanes(total) * share
+                total += read_run(signals, start + time, n_times - time, origin) - origin
+            means[sample, i] = signals[sample, i, 0] + sum_of_lanes(total) * share
         for first in range(0, n_times, _STRETCH):
             length = min(n_times - first, _STRETCH)
             n_cells = (length + WIDTH - 1) // WIDTH
