@@ -316,3 +316,11 @@ def test_the_label_column_never_becomes_a_channel(form):
     assert_allclose(descriptor.fit_transform(table, labels, groups=ids), expected)
     for later in (table, table.drop(columns="label")):
         assert_allclose(descriptor.transform(later, groups=ids), expected)
+
+
+@pytest.mark.parametrize("estimator", ["oas", "sample", "tyler"])
+def test_signals_whose_variance_overflows_are_named(estimator):
+    X = EPOCHS.copy()
+    X[11] *= 1e160
+    with pytest.raises(ValueError, match=r"X\[11\] is too large.*units"):
+        describe(X, estimator)

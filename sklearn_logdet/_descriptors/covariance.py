@@ -124,8 +124,11 @@ class CovarianceDescriptor(SignalTransformer):
         """Return each channel's geometric mean variance where not flat, and if it always is."""
         for chosen in (evenly_spaced(len(signals), 8), None):
             logs, counts = np.zeros((2, signals.n_channels))
-            for _, _, means, covariances in self._batch_moments(signals, chosen):
-                variances = covariances.diagonal(0, 1, 2).real
+            for indices, stack in self._complete_batches(signals, chosen):
+                each_alone = self._about_centres(stack.reshape(-1, 1, stack.shape[2]))
+                means, variances = (part.reshape(len(stack), -1) for part in each_alone)
+                variances = variances.real
+                signals.check_variances(indices, stack, variances)
                 live = ~is_flat(variances, means)
                 logs += np.log(variances, out=np.zeros_like(variances), where=live).sum(axis=0)
                 counts += live.sum(axis=0)
@@ -136,44 +139,44 @@ class CovarianceDescriptor(SignalTransformer):
         logs = np.divide(logs, counts, out=np.full_like(logs, overall), where=counts > 0)
         return np.exp(logs), counts == 0
 
-    def _batch_moments(
+    def _complete_batches(
         self, signals: Signals, chosen: Array | None = None
-    ) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """Yield indices, their signals, the centres, and the second moments about those."""
-        count, n = len(signals), signals.n_channels
-        check_memory(
-            8 * count * n**2,
-            f"{count:,} covariances of {n:,} channels",
-            f"If these are not your channels, set rowvar={not self.rowvar}.",
-        )
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield indices and their signals, without the time samples that are to be omitted."""
         for indices, stack in signals.batches(chosen):
             parts = [(indices, stack)]
             if self.nan_policy == "omit" and np.isnan(stack).any():
                 complete = ~np.isnan(stack).any(axis=1)
                 parts = [(indices[[k]], stack[[k]][:, :, keep]) for k, keep in enumerate(complete)]
-            for part in parts:
-                yield *part, *self._about_centres(signals, *part)
+            for members, part in parts:
+                if part.shape[2] < 2:
+                    raise ValueError(
+                        f"{signals.name_sample(members[0])} has {part.shape[2]} complete time "
+                        "sample(s), but a covariance needs at least 2. Drop it, or check that "
+                        f"rowvar={self.rowvar} fits."
+                    )
+                yield members, part
 
-    def _about_centres(self, signals: Signals, indices: Array, stack: Array) -> tuple[Array, Array]:
-        n_times = stack.shape[2]
-        if n_times < 2:
-            raise ValueError(
-                f"{signals.name_sample(indices[0])} has {n_times} complete time sample(s), but a "
-                f"covariance needs at least 2. Drop it, or check that rowvar={self.rowvar} fits."
-            )
+    @np.errstate(invalid="ignore")
+    def _about_medians(self, stack: Array) -> tuple[Array, Array]:
+        medians = np.median(stack.real, axis=2).astype(stack.dtype)
+        medians += 1j * np.median(stack.imag, axis=2) if stack.dtype.kind == "c" else 0
+        return medians, estimators.second_moments(stack - medians[:, :, None])
+
+    def _about_centres(self, stack: Array) -> tuple[Array, Array]:
+        """Return the centre of each sample, and its second moments about that."""
         if self.estimator == "tyler" and self.mean != "keep":
-            signals.check_finite(indices, stack)
-            medians = np.median(stack.real, axis=2).astype(stack.dtype)
-            medians += 1j * np.median(stack.imag, axis=2) if stack.dtype.kind == "c" else 0
-            return medians, estimators.second_moments(stack - medians[:, :, None])
-        means, covariances = estimators.moments(stack, centres=self.mean != "keep")
-        if np.count_nonzero(np.isfinite(covariances.diagonal(0, 1, 2))) < means.size:
-            signals.check_finite(indices, stack)
-        return means, covariances
+            return self._about_medians(stack)
+        return estimators.moments(stack, centres=self.mean != "keep")
 
     def _moments(self, signals: Signals) -> tuple[Array, Array]:
         """Return the mean and the covariance of each sample."""
         rule, count, n = self._shrinkage_rule(), len(signals), signals.n_channels
+        check_memory(
+            8 * count * n**2,
+            f"{count:,} covariances of {n:,} channels",
+            f"If these are not your channels, set rowvar={not self.rowvar}.",
+        )
         typical, unseen = (
             getattr(self, "typical_variances_", None),
             getattr(self, "flat_channels_", None),
@@ -181,8 +184,11 @@ class CovarianceDescriptor(SignalTransformer):
         if count > 1:  # Announced, so that one backend serves all batches.
             backends.MOMENTS.expect(n, count * signals.samples[0].shape[1])
         means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
-        for indices, stack, centres, covariances in self._batch_moments(signals):
-            flat = is_flat(covariances.diagonal(0, 1, 2).real, centres)
+        for indices, stack in self._complete_batches(signals):
+            centres, covariances = self._about_centres(stack)
+            variances = covariances.diagonal(0, 1, 2).real
+            signals.check_variances(indices, stack, variances)
+            flat = is_flat(variances, centres)
             signals.check_not_flat(indices, flat)
             if hasattr(self.estimator, "fit"):
                 fitted = [clone(self.estimator).fit(sample.T.copy()) for sample in stack]

@@ -42,11 +42,14 @@ class Signals:
         """Say which channel this is, in the user's terms."""
         return f"channel {index}" if self.names is None else f"channel {self.names[index]!r}"
 
+    def _batch_size(self, n_times: int) -> int:
+        return _BATCH_ENTRIES // max(1, self.n_channels * max(n_times, self.n_channels))
+
     def batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Yield indices and their samples as a stack that must not be written to."""
         if isinstance(self.samples, np.ndarray):
             indices = np.arange(len(self)) if chosen is None else chosen
-            for part in slices(len(indices), _BATCH_ENTRIES // self.samples[0].size):
+            for part in slices(len(indices), self._batch_size(self.samples.shape[2])):
                 stack = self.samples[part if chosen is None else indices[part]]
                 yield indices[part], np.asarray(stack, self.dtype)
             return
@@ -54,8 +57,7 @@ class Signals:
         for index in range(len(self)) if chosen is None else chosen:
             by_length[self.samples[index].shape[1]].append(index)
         for length, members in by_length.items():
-            size = _BATCH_ENTRIES // max(1, length * self.n_channels)
-            for part in slices(len(members), size):
+            for part in slices(len(members), self._batch_size(length)):
                 stack = np.array([self.samples[k] for k in members[part]], self.dtype)
                 yield np.array(members[part]), stack
 
@@ -67,6 +69,15 @@ class Signals:
                 f"{self.name_sample(indices[sample])} contains NaN or infinity, first in "
                 f"{self.name_channel(channel)} at time sample {time}. Drop the trial, or drop its "
                 "incomplete time samples with CovarianceDescriptor(nan_policy='omit')."
+            )
+
+    def check_variances(self, indices: Array, stack: Array, variances: Array) -> None:
+        """Do `check_finite` in less time, given the batch's variances."""
+        if np.count_nonzero(np.isfinite(variances)) < variances.size:
+            self.check_finite(indices, stack)
+            raise ValueError(
+                f"{self.name_sample(indices[np.argwhere(~np.isfinite(variances))[0, 0]])} is too "
+                "large for float64 to hold its variance. Change the units."
             )
 
     def finite_batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:

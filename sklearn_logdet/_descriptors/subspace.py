@@ -18,8 +18,7 @@ def pooled_covariance(signals: Signals) -> Array:
     for indices, stack in signals.batches():
         means, covariances = moments(stack)
         variances = covariances.diagonal(0, 1, 2).real
-        if not np.isfinite(variances).all():
-            signals.check_finite(indices, stack)
+        signals.check_variances(indices, stack, variances)
         if (flat := is_flat(variances, means)).any():
             clear_channels(covariances, flat)
         total += covariances.sum(axis=0)

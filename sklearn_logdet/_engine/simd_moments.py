@@ -12,9 +12,9 @@ Array = np.ndarray
 
 def moments(signals: Array, centres: bool) -> tuple[Array, Array]:
     """See `.lapack.moments`."""
-    if signals.dtype.kind == "c":
-        return lapack.moments(signals, centres)
     count, n, n_times = signals.shape
+    if signals.dtype.kind == "c" or n > min(256, 4 * n_times):  # BLAS is faster on tall signals.
+        return lapack.moments(signals, centres)
     means, out = np.zeros((count, n)), np.zeros((count, n, n))
     work = np.zeros(workspace_shape(workspace_size(n, n_times), WIDTH))
     find_moments(np.ascontiguousarray(signals), centres, work, means, out)
