@@ -19,7 +19,7 @@ from .._base import atomic
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._geometry.iterates import Objective
-from .._geometry.means import centroid
+from .._geometry.means import centroid, class_centroids
 from .._pairwise import as_matrices, check_comparable
 from .._validation import as_classes, check_count, check_option, check_real, check_weights
 from ..divergences import Divergence
@@ -151,12 +151,11 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
         self.centroids_ = np.zeros(
             (len(self.classes_), matrices.size, matrices.size), matrices.matrices.dtype
         )
-        for code in np.flatnonzero(self.class_totals_):
-            rows = np.flatnonzero(codes == code)
-            self.centroids_[code] = centroid(
-                matrices, rows, weights[rows], objective, n_jobs=self.n_jobs
-            )
-        self._training = Matrices(self.centroids_[self.class_totals_ > 0])
+        present = self.class_totals_.nonzero()[0]
+        self.centroids_[present] = class_centroids(
+            matrices, codes, present, weights, objective, self.n_jobs
+        )
+        self._training = Matrices(self.centroids_[present])
         self._n_features_out = len(self.classes_)
         return self
 

@@ -14,7 +14,7 @@ from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._geometry import maps, projection
 from .._geometry.iterates import Objective
-from .._geometry.means import centroid
+from .._geometry.means import centroid, class_centroids
 from .._pairwise import as_matrices, divergence_matrix
 from .._validation import (
     as_classes,
@@ -313,12 +313,8 @@ class LogDetProjection(StackOutputMixin, _CentroidTransformer):
         self.classes_ = np.unique(labels[weights > 0])
         if len(self.classes_) < 2:
             raise ValueError("y has 1 class, but a projection that separates classes needs two.")
-        members = [(labels == label).nonzero()[0] for label in self.classes_]
-        self.centroids_ = np.array(
-            [
-                centroid(matrices, rows, weights[rows], objective, n_jobs=self.n_jobs)
-                for rows in members
-            ]
+        self.centroids_ = class_centroids(
+            matrices, labels, self.classes_, weights, objective, self.n_jobs
         )
         symmetrized = Objective(Measure(AlphaBeta(self.alpha, self.beta), "mean"))
         self.filters_, self.patterns_, self.divergence_ratio_ = projection.separate(

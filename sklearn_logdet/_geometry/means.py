@@ -24,9 +24,10 @@ def _norm(matrix: Array) -> float:
     return float(np.vdot(matrix, matrix).real) ** 0.5
 
 
-def _arithmetic_mean(X: Matrices, rows: Array, weights: Array) -> Array:
-    shares = np.bincount(rows, weights, len(X))
-    return (shares @ X.matrices.reshape(len(X), -1)).reshape(X.size, -1)
+def _arithmetic_means(X: Matrices, shares: Array) -> Array:
+    """Return one mean for each row of `shares`, exactly symmetric."""
+    halves = (0.5 * shares @ X.matrices.reshape(len(X), -1)).reshape(-1, X.size, X.size)
+    return halves + adjoint(halves)
 
 
 def _inverse_roots(X: Matrices, rows: Array, weights: Array) -> Array:
@@ -54,7 +55,7 @@ def _gram(root: Array) -> Array:
 
 def _power_mean_guess(X: Matrices, rows: Array, weights: Array, order: float) -> Array:
     """Return a root of a point on the geodesic from the harmonic to the arithmetic mean."""
-    arithmetic = cholesky(_arithmetic_mean(X, rows, weights)[None])[0]
+    arithmetic = cholesky(_arithmetic_means(X, np.bincount(rows, weights, len(X))))[0]
     if order >= 1:
         return arithmetic
     # The inverse of the harmonic mean, seen from the arithmetic one.
@@ -86,8 +87,7 @@ def centroid(
         return X.matrices[rows[0]].copy()
     weights = weights / np.add.reduce(weights)
     if objective.is_arithmetic:
-        matrix = _arithmetic_mean(X, rows, weights)
-        return 0.5 * (matrix + adjoint(matrix))
+        return _arithmetic_means(X, np.bincount(rows, weights, len(X)))[0]
     with parallel.one_blas_thread(len(rows) * X.size**3 > 2**16):
         if objective.is_harmonic:
             return _harmonic_mean(X, rows, weights)
@@ -97,6 +97,24 @@ def centroid(
         if not objective.has_closed_form:
             root = _minimize(root, Problem(X, rows, weights, objective, n_jobs), tol, max_iter)
     return _gram(root)
+
+
+def class_centroids(
+    X: Matrices,
+    labels: Array,
+    classes: Array,
+    weights: Array,
+    objective: Objective,
+    n_jobs: int | None,
+) -> Array:
+    """Return the centroid of each of the `classes`, none of which is without weight."""
+    if objective.is_arithmetic and len(classes) <= X.size**2:  # Then one pass over X serves all.
+        shares = (labels == classes[:, None]) * weights
+        return _arithmetic_means(X, shares / np.add.reduce(shares, 1, keepdims=True))
+    members = ((labels == label).nonzero()[0] for label in classes)
+    return np.array(
+        [centroid(X, rows, weights[rows], objective, n_jobs=n_jobs) for rows in members]
+    )
 
 
 def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Array, float]:
