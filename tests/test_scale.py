@@ -6,11 +6,13 @@ import time
 
 import numpy as np
 import pytest
+from joblib import cpu_count
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.cluster import MiniBatchKMeans, SpectralClustering
 from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -165,6 +167,29 @@ def test_an_interrupt_leaves_the_remaining_tiles_undone(n_jobs):
     assert [library["num_threads"] for library in threadpool_info()] == [
         library["num_threads"] for library in before
     ]
+
+
+def test_an_error_in_one_thread_stops_the_others():
+    done = []
+
+    def work(task):
+        if task == 3:
+            raise ZeroDivisionError
+        time.sleep(0.002)
+        done.append(task)
+
+    with pytest.raises(ZeroDivisionError):
+        parallel.in_threads(work, range(5000), n_jobs=2)
+    assert 0 < len(done) < 2500
+
+
+def test_the_workers_of_a_search_share_the_cores(monkeypatch):
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        monkeypatch.delenv(f"{library}_NUM_THREADS", raising=False)
+    search = GridSearchCV(
+        LogDetSVC(), {"C": [1]}, scoring=lambda *_: parallel.count_threads(None), cv=2, n_jobs=2
+    )
+    assert search.fit(X[:30], y[:30]).best_score_ == max(1, cpu_count() // 2)
 
 
 def test_threads_follow_the_blas_limit():

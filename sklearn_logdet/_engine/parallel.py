@@ -6,7 +6,6 @@ import pickle
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -79,21 +78,48 @@ def in_threads(work: Callable[[Any], None], tasks: Sequence[Any], n_jobs: int | 
     if len(tasks) == 1:
         work(tasks[0])
         return
-    n_threads, config = min(count_threads(n_jobs), len(tasks)), get_config()
-
-    def work_in_thread(task: Any) -> None:
-        with config_context(**config):
+    n_threads = min(count_threads(n_jobs), len(tasks))
+    with one_blas_thread():
+        if n_threads > 1:
+            _share_out(work, tasks, n_threads)
+            return
+        for task in tasks:
             work(task)
 
-    with one_blas_thread():
-        if n_threads <= 1:
-            for task in tasks:
-                work(task)
-            return
-        # joblib's threads poll every 10 ms, which is longer than many whole jobs. On an error
-        # or Ctrl-C, map() cancels the tasks that have not started.
-        with ThreadPoolExecutor(n_threads) as pool:
-            list(pool.map(work_in_thread, tasks))
+
+def _share_out(work: Callable[[Any], None], tasks: Sequence[Any], n_threads: int) -> None:
+    """Let threads take tasks until none is left, one fails, or the user interrupts.
+
+    joblib's threads poll every 10 ms, which is longer than many whole jobs. A ThreadPoolExecutor
+    hangs for good if Ctrl-C arrives while `submit` holds one of its locks.
+    """
+    pending, config = iter(tasks), get_config()
+    errors: list[BaseException] = []
+
+    def take_tasks() -> None:
+        try:
+            with config_context(**config):
+                for task in pending:
+                    if errors:
+                        return
+                    work(task)
+        except BaseException as error:
+            errors.append(error)
+
+    started = []
+    try:
+        for _ in range(n_threads):
+            (thread := threading.Thread(target=take_tasks, daemon=True)).start()
+            started.append(thread)
+        for thread in started:
+            while thread.is_alive():
+                thread.join(0.02)  # Not every platform interrupts a wait without an end.
+    except BaseException as error:
+        errors.insert(0, error)
+        for thread in started:
+            thread.join()
+    if errors:
+        raise errors[0]
 
 
 def _cluster() -> Any:
