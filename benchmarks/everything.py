@@ -120,7 +120,8 @@ def measure(wanted, ratios):
             )
             check(our_result, their_result)
             our_time, their_time = seconds(ours, peer, budget=0.15)
-            ratios[name, peer_name].append((their_time / our_time, data))
+            label = f"{name}, complex" if "complex" in data else name
+            ratios[label, peer_name].append((their_time / our_time, data))
             yield (
                 name,
                 data,
@@ -136,6 +137,7 @@ def measure(wanted, ratios):
 if __name__ == "__main__":
     describe_machine()
     warnings.filterwarnings("ignore", module="pyriemann|sklearn.svm")
+    warnings.filterwarnings("ignore", "With gamma=")  # The cases fix gamma for every size.
     load_compiled_code()
     ratios = defaultdict(list)
     with threadpool_limits(1):

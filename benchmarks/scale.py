@@ -163,30 +163,25 @@ def start_up():
     ready = (
         "import sklearn_logdet as s; from benchmarks.timing import wishart; X = wishart(1000, 3)"
     )
-    with tempfile.TemporaryDirectory() as cache:
-        ours, theirs = np.min(
-            [
-                [timed("pass", line, cache) for line in ("import sklearn_logdet", parts)]
-                for _ in range(7)
-            ],
-            axis=0,
-        )
-        rows = [["Import", ours], ["Import of the parts of scikit-learn that it uses", theirs]]
-        rows.append(
-            [
-                "First small job, nothing compiled",
-                timed(ready, "s.pairwise_divergences(X[:100])", cache),
-            ]
-        )
-        for label in ("First large job, which compiles", "The same in a later process"):
-            rows.append([label, timed(ready, "s.pairwise_divergences(X, alpha=1)", cache)])
-        rows.append(
-            [
-                "First large job that needs eigenvectors too",
-                timed(ready, "s.ab_mean(X.repeat(500, 0))", cache),
-            ]
-        )
-    print_table(["Step", "Seconds"], rows)
+    steps = {
+        "Import": ("pass", "import sklearn_logdet"),
+        "Import of the parts of scikit-learn that it uses": ("pass", parts),
+        "First small job, nothing compiled": (ready, "s.pairwise_divergences(X[:100])"),
+        "First large job, which compiles": (ready, "s.pairwise_divergences(X, alpha=1)"),
+        "The same in a later process": (ready, "s.pairwise_divergences(X, alpha=1)"),
+        "First large job that needs eigenvectors too": (
+            ready,
+            "s.ab_mean(X.repeat(500, 0), alpha=0, beta=0)",
+        ),
+    }
+    installations = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            timed(parts, ready, cache)  # Writes the bytecode of all but Numba.
+            installations.append([timed(*step, cache) for step in steps.values()])
+    spans = np.percentile(installations, [0, 50, 100], axis=0).T.tolist()
+    rows = ([label, *span] for label, span in zip(steps, spans, strict=True))
+    print_table(["Step", "Least, s", "Median", "Most"], rows)
 
 
 if __name__ == "__main__":
