@@ -1,12 +1,19 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann.geometry import mean as peer
 from pyriemann.geometry.geodesic import geodesic_riemann
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from benchmarks import tasks
-from sklearn_logdet import CovarianceDescriptor, ab_divergence, ab_mean, geodesic
+from sklearn_logdet import (
+    CovarianceDescriptor,
+    LogDetNearestCentroid,
+    ab_divergence,
+    ab_mean,
+    geodesic,
+)
 from sklearn_logdet._engine import eigen
 from sklearn_logdet._engine.matrices import Matrices
 from sklearn_logdet._geometry import iterates
@@ -147,3 +154,14 @@ def test_inverses_and_eigenvectors_give_the_same_derivatives(backend, alpha, com
     assert cheap.value == pytest.approx(general.value, rel=1e-10)
     assert_allclose(cheap.descent, general.descent, atol=1e-11)
     assert_allclose(cheap.hessian()(direction), general.hessian()(direction), atol=1e-9)
+
+
+@pytest.mark.parametrize(("count", "n"), [(200_001, 3), (3001, 22)])
+def test_blas_threads_change_no_bit_of_an_arithmetic_mean(count, n):
+    X, results = np.resize(spd(997, n), (count, n, n)), []
+    for limit in (1, 2):
+        with threadpool_limits(limit):
+            model = LogDetNearestCentroid(alpha=0, beta=1, symmetrize=None)
+            model.fit(X, np.arange(count) % 3)
+            results.append([ab_mean(X, alpha=0, beta=1), *model.centroids_])
+    assert_array_equal(*results)

@@ -26,7 +26,8 @@ def _norm(matrix: Array) -> float:
 
 def _arithmetic_means(X: Matrices, shares: Array) -> Array:
     """Return one mean for each row of `shares`, exactly symmetric."""
-    halves = (0.5 * shares @ X.matrices.reshape(len(X), -1)).reshape(-1, X.size, X.size)
+    with parallel.one_blas_thread(X.matrices.size > 2**13):  # Threads would split the sum.
+        halves = (0.5 * shares @ X.matrices.reshape(len(X), -1)).reshape(-1, X.size, X.size)
     return halves + adjoint(halves)
 
 
