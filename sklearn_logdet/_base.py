@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -64,3 +65,11 @@ def slices(count: int, size: int) -> list[slice]:
     """Cut a range into slices. scikit-learn's gen_batches takes longer than a small prediction."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@functools.lru_cache(maxsize=8)
+def above_diagonal(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a mask of the entries above the diagonal, and their rows and columns; all shared."""
+    mask = np.arange(side)[:, None] < np.arange(side)
+    rows, columns = mask.nonzero()
+    return mask, rows.copy(), columns.copy()

@@ -54,6 +54,11 @@ def _learner_cases(name, ours, theirs, X, y, queries, method, check):
         )
 
 
+def _mean_case(X, alpha, beta, peer):
+    ours = partial(logdet.ab_mean, X, alpha=alpha, beta=beta)
+    return f"ab_mean ({alpha}, {beta})", ours, PYRIEMANN, partial(peer, X), close()
+
+
 def learner_cases(n, count):
     X, y = make_spd_classes(
         count + count // 3, n_channels=n, n_times=50 * n, separation=1.0, random_state=0
@@ -118,27 +123,9 @@ def learner_cases(n, count):
         lambda: transfer.TLCenter("0").fit_transform(X, encoded),
         close(),
     )
-    yield (
-        "ab_mean (0, 0)",
-        partial(logdet.ab_mean, X, **RIEMANN),
-        PYRIEMANN,
-        partial(mean.mean_riemann, X),
-        close(),
-    )
-    yield (
-        "ab_mean (0.5, 0.5)",
-        partial(logdet.ab_mean, X),
-        PYRIEMANN,
-        partial(mean.mean_logdet, X, tol=1e-8),
-        close(),
-    )
-    yield (
-        "ab_mean (1, 0)",
-        partial(logdet.ab_mean, X, alpha=1, beta=0),
-        PYRIEMANN,
-        partial(mean.mean_harmonic, X),
-        close(),
-    )
+    yield _mean_case(X, 0, 0, mean.mean_riemann)
+    yield _mean_case(X, 0.5, 0.5, partial(mean.mean_logdet, tol=1e-8))
+    yield _mean_case(X, 1, 0, mean.mean_harmonic)
 
     def spectral():
         squares = distance.pairwise_distance(X, squared=True)
@@ -178,20 +165,8 @@ def other_method_cases(n, count):
         *both(lambda m: m.fit(X, y), logdet.LogDetNearestCentroid(), classification.MDM("logdet")),
         lambda a, b: close(tolerance=1e-3)(a.centroids_, b.covmeans_),
     )
-    yield (
-        "ab_mean (0, 1)",
-        partial(logdet.ab_mean, X, alpha=0, beta=1),
-        PYRIEMANN,
-        partial(mean.mean_euclid, X),
-        close(),
-    )
-    yield (
-        "ab_mean (0, 0.4)",
-        partial(logdet.ab_mean, X, alpha=0, beta=0.4),
-        PYRIEMANN,
-        partial(mean.mean_power, X, 0.4),
-        close(),
-    )
+    yield _mean_case(X, 0, 1, mean.mean_euclid)
+    yield _mean_case(X, 0, 0.4, partial(mean.mean_power, p=0.4))
 
     domains = np.zeros(count, dtype=int)
     ours = logdet.Recenter(**RIEMANN).fit(logdet.WithDomains(X, domains))

@@ -84,6 +84,5 @@ class _Family:
 
 COMPARING = _Family("simd", "compare", lapack_seconds)
 DECOMPOSING = _Family("simd_vectors", "decompose", lapack_seconds)
-MOMENTS = _Family(
-    "simd_moments", "find_moments", lambda n: 1e-9 * n * (1 + n / 32)
-)  # A time sample.
+# Here a problem is one time sample of n channels.
+MOMENTS = _Family("simd_moments", "find_moments", lambda n: 1e-9 * n * (1 + n / 32))

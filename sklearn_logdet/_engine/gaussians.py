@@ -16,7 +16,7 @@ class Gaussians(Samples):
     fields = ("means", "covariances")
 
     def __init__(self, means: Array, covariances: Matrices) -> None:
-        if "c" in (means.dtype.kind, covariances.matrices.dtype.kind):
+        if means.dtype.kind == "c" or covariances.is_complex:
             raise ValueError(
                 "Gaussians must be real. Give real and imaginary parts their own channels."
             )

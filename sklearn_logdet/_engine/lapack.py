@@ -48,7 +48,8 @@ def cholesky(stack: Array) -> Array:
     return _on_triangles("potrf", stack.copy())
 
 
-def _logdet(lower: Array) -> Array:
+def log_determinants(lower: Array) -> Array:
+    """Return the log-determinant of each matrix, given its Cholesky factor."""
     return np.log(lower.diagonal(0, 1, 2).real) @ np.full(lower.shape[1], 2.0)
 
 
@@ -90,7 +91,7 @@ def factor(
     inverse = invert(lower)
     parts = inverse.view(float)  # Real and imaginary ones, side by side.
     squares = np.einsum("kij,kij->kj", parts, parts)
-    summary[:, 0] = _logdet(lower)
+    summary[:, 0] = log_determinants(lower)
     summary[:, 1] = np.vecdot(squares, variances.repeat(stack.itemsize // 8, axis=1))
     valid = formulas.is_clearly_valid(summary[:, 1], summary[:, 2], *limits)
     return (lower, inverse), summary, np.count_nonzero(valid) == len(stack)
@@ -121,7 +122,7 @@ def by_determinants(
     """Return the divergence for alpha + beta = 1, or NaN where it cannot be trusted."""
     rows, columns = pairs.listed()
     mix = alpha * P.matrices.take(rows, axis=0) + beta * Q.matrices.take(columns, axis=0)
-    of_mix = _logdet(cholesky(mix))
+    of_mix = log_determinants(cholesky(mix))
     p, q = P.summary.take(rows, axis=0).T, Q.summary.take(columns, axis=0).T
     return formulas.ab_from_determinants(of_mix, p[0], q[0], p[1] + q[1], alpha, beta)
 

@@ -152,7 +152,7 @@ class Matrices(Samples):
 
     def seconds_per_pair(self, point: tuple[float, float] | None = None) -> float:
         is_direct = point is not None and direct_point(*point, formulas.PLAIN)
-        return backends.lane_seconds(self.size) / (7 if is_direct else 1)
+        return super().seconds_per_pair() / (7 if is_direct else 1)
 
     def alpha_beta(self, pairs: Pairs, alpha: float, beta: float, mode: int) -> Array:
         point = direct_point(alpha, beta, mode)

@@ -3,13 +3,13 @@
 Tiles depend on the job alone, so the number of threads changes no bit of a result.
 """
 
-import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
+from .._base import above_diagonal
 from . import backends, lapack, parallel
 from .samples import Array, Pairs, Samples, each_with_each
 
@@ -82,14 +82,6 @@ def _triangle(count: int, capacity: int) -> Iterator[Tile]:
             yield rows, None
 
 
-@functools.lru_cache(maxsize=8)
-def _upper_triangle(side: int) -> tuple[Array, Array, Array]:
-    """Return a mask of the entries above the diagonal, and their rows and columns."""
-    mask = np.arange(side)[:, None] < np.arange(side)
-    rows, columns = mask.nonzero()
-    return mask, rows.copy(), columns.copy()
-
-
 def _grid(X: Samples, Y: Samples, rows: Array, columns: Array, on_lanes: bool) -> Pairs:
     if len(rows) > 1 and len(columns) < _BLOCK and len(columns) % 8:  # Rows leave lanes empty.
         return _pairs(X, Y, *each_with_each(rows, columns), False, on_lanes)
@@ -100,7 +92,7 @@ def _compute_tile(job: tuple[Any, ...], tile: Tile) -> list[tuple[Array, Array |
     X, Y, measures, on_lanes = job
     if tile[1] is None:
         start, stop = tile[0]
-        _, rows, columns = _upper_triangle(stop - start)
+        _, rows, columns = above_diagonal(stop - start)
         pairs = _pairs(X, X, rows + start, columns + start, False, on_lanes)
     else:
         pairs = _grid(X, X if Y is None else Y, np.arange(*tile[0]), np.arange(*tile[1]), on_lanes)
@@ -138,7 +130,7 @@ def compare_all(
                 sides.append((out[columns, rows].T, values if reverse is None else reverse))
             for block, found in sides:
                 if tile[1] is None:
-                    block[_upper_triangle(len(block))[0]] = found
+                    block[above_diagonal(len(block))[0]] = found
                 else:
                     block[:] = found.reshape(block.shape)
 

@@ -35,7 +35,7 @@ class DescriptorEstimator(StackEstimator):
         self.n_features_in_, self._layout = samples.size, samples.layout
         self._scale_range = None
         if isinstance(samples, Matrices):
-            (scales := samples.log_scales).sort()
+            scales = np.sort(samples.log_scales)
             median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
             self._scale_range = float(scales[0]), float(median), float(scales[-1])
 
@@ -59,8 +59,7 @@ def _warn_if_far(log_scales: Array, low: float, middle: float, high: float) -> N
     # Most queries lie outside the training range by a margin, and far from its middle.
     reach, margin = math.log(_SUSPICIOUS_SCALE / 2), math.log(10)
     least, most = min(middle - reach, low - margin), max(middle + reach, high + margin)
-    is_far = np.abs(log_scales - (least + most) / 2) > (most - least) / 2
-    if 2 * np.count_nonzero(is_far) > len(log_scales):
+    if 2 * np.count_nonzero((log_scales < least) | (log_scales > most)) > len(log_scales):
         warnings.warn(
             "The queries lie far from all training data: their scale is "
             f"{np.exp(np.median(log_scales) - middle):.1e} times the training scale. Check the "

@@ -91,7 +91,7 @@ class TangentSpace(TransformerMixin, _CentroidTransformer):
     def transform(self, X: Any) -> Array:
         """Return vectors of shape (n_samples, n (n + 1) / 2), or (n_samples, n^2) if complex."""
         matrices = as_matrices(self._read_queries(X))
-        if matrices.matrices.dtype.kind == "c" and self.reference_.dtype.kind != "c":
+        if matrices.is_complex and self.reference_.dtype.kind != "c":
             raise ValueError("X is complex, but TangentSpace was fitted on real matrices.")
         return maps.to_tangent(matrices, self._reference, self._rotation, self.n_jobs)
 

@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from .._base import atomic
+from .._base import above_diagonal, atomic
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._tables import Source, unwrap
@@ -103,7 +103,7 @@ def _duel_coefficients(machine: Any) -> Array:
 def _duel_table(margins: Array, n_classes: int) -> Array:
     """Return each class's margin against each other one, and inf against itself."""
     table = np.full((len(margins), n_classes, n_classes), np.inf)
-    i, j = (np.arange(n_classes)[:, None] < np.arange(n_classes)).nonzero()
+    _, i, j = above_diagonal(n_classes)
     margins = -margins if n_classes == 2 else margins  # scikit-learn turns the binary sign round.
     table[:, i, j], table[:, j, i] = margins, -margins
     return table

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base import slices
 from .._engine import backends, eigen, formulas, parallel
-from .._engine.lapack import adjoint, invert
+from .._engine.lapack import adjoint, invert, log_determinants
 from .._engine.matrices import Matrices, direct_point
 from .._engine.samples import Array
 from ..divergences._base import Measure
@@ -170,6 +170,7 @@ class ByInverses(Iterate):
 
         def factor(part: slice) -> None:
             mixed = Matrices(self.alpha * X.matrices.take(rows[part], axis=0) + pulled)
+            # Not `precisions`: in Python 3.11 its lock would let one thread work at a time.
             inverses = np.ascontiguousarray(adjoint(mixed.inverse)) @ mixed.inverse
             blocks[part.start] = np.multiply(inverses.swapaxes(0, 1), roots[part, None], order="C")
             of_mix[part] = mixed.summary[:, 0]
@@ -182,7 +183,7 @@ class ByInverses(Iterate):
         self.descent = (np.eye(n) - self.mean) / self.alpha
 
         of_samples, condition, _ = (weights @ X.summary.take(rows, axis=0)).tolist()
-        of_root = 2 * sum(map(math.log, root.diagonal().real.tolist()))
+        of_root = log_determinants(root[None])[0]
         gap = weights @ of_mix - self.alpha * of_samples - self.beta * of_root
         self.value = gap / (self.alpha * self.beta)
         rounding = 16 * formulas.EPSILON * (condition + abs(of_samples) + abs(of_root))

@@ -80,7 +80,7 @@ def to_tangent(
     The vector is the upper triangle, followed for complex matrices by its imaginary parts.
     """
     n, (i, j, weights) = X.size, upper_triangle(X.size)
-    is_complex = "c" in (X.matrices.dtype.kind, reference.matrices.dtype.kind)
+    is_complex = X.is_complex or reference.is_complex
     out, places = np.empty((len(X), n**2 if is_complex else len(i))), i * n + j
     backends.DECOMPOSING.expect(n, len(X))
 

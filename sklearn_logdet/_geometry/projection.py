@@ -1,11 +1,11 @@
 """The subspace in which some centroids are furthest apart."""
 
-import functools
 import math
 
 import numpy as np
 from scipy.optimize import minimize
 
+from .._base import above_diagonal
 from .._engine import eigen
 from .._engine.lapack import adjoint
 from .._engine.matrices import Matrices
@@ -16,14 +16,9 @@ from .maps import congruence
 _ROUNDING = 1e-24  # What is left of the divergence between equal centroids.
 
 
-@functools.cache
-def _pairs_among(count: int) -> tuple[Array, ...]:
-    return tuple(np.ascontiguousarray(side) for side in np.triu_indices(count, 1))
-
-
 def _pair_spectra(factored: Matrices, count: int) -> tuple[Array, Array]:
     """Return the log-spectrum and generalized eigenvectors of each pair among the first `count`."""
-    first, second = _pairs_among(count)
+    _, first, second = above_diagonal(count)
     logs, vectors = eigen.whitened_log_eigh(factored.lower, first, factored.inverse, second)
     return logs, vectors @ factored.inverse.take(second, axis=0)
 
@@ -41,7 +36,7 @@ def _directions_by_share(shares: Array, vectors: Array) -> Array:
 
 
 def _ascend(filters: Array, centroids: Array, objective: Objective, scale: float) -> Array:
-    first, second = _pairs_among(len(centroids))
+    _, first, second = above_diagonal(len(centroids))
 
     def loss(flat: Array) -> tuple[float, Array]:
         current = flat.view(filters.dtype).reshape(filters.shape)
