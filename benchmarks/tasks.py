@@ -1,16 +1,17 @@
-"""The real classification tasks, with their protocols.
+"""The real tasks, with their protocols.
 
 The recordings are not part of the project. They are read from ``../shared/data``, or from the
 folder that SKLEARN_LOGDET_DATA names; docs/accuracy.md gives their sources.
 """
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import butter, sosfiltfilt
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, StratifiedShuffleSplit
 
 from sklearn_logdet import datasets
 
@@ -18,13 +19,14 @@ DATA = Path(os.environ.get("SKLEARN_LOGDET_DATA", Path(__file__).parents[2] / "s
 
 
 class Problem(NamedTuple):
-    """One subject's data. `kind` is "signals", "evoked" or "tensors"."""
+    """One subject's data, or several subjects'. `kind` is "signals", "evoked" or "tensors"."""
 
     X: object
     y: np.ndarray
     splits: list
     kind: str = "signals"
     groups: np.ndarray | None = None
+    recentres: bool = False  # Whether each group is to be whitened by its own mean.
 
 
 def load(name):
@@ -124,6 +126,54 @@ def textures():
     return [_problem(features, np.repeat(data.y, 256), np.arange(768) % 256 // 64)]
 
 
+def whole_p300():
+    data = load("eeg_p300")
+    return _by_subject(data, data["y"], True, True, "evoked")
+
+
+def across_subjects(task, recentres):
+    """Pool the subjects of a task, and leave one of them out at a time."""
+    problems = task()
+    subjects = np.concatenate([np.full(len(one.y), k) for k, one in enumerate(problems)])
+    X, y = (np.concatenate([one[field] for one in problems]) for field in (0, 1))
+    return [_problem(X, y, subjects)._replace(recentres=recentres)]
+
+
+def grip_force():
+    data = load("emg_force")
+    rows = [data["recording"] == recording for recording in np.unique(data["recording"])]
+    return [_problem(data["X"][r] * 1.0, data["y"][r] * 1.0, data["run"][r]) for r in rows]
+
+
+def mostly_idle():
+    """One leg's accelerometer and gyroscope: every second at rest, and a few of six activities."""
+    data = load("motion_activities")
+    seconds = data["X"][:, 27:33].reshape(-1, 6, 5, 25).swapaxes(1, 2).reshape(-1, 6, 25)
+    activities, subjects = np.repeat(data["y"], 5), np.repeat(data["subject"], 5)
+    names = list(dict.fromkeys(activities))  # In the source's order, four ways of resting first.
+    is_idle = np.isin(activities, names[:4])
+    is_active = np.isin(activities, [names[k] for k in (4, 5, 8, 11, 14, 16)])
+    chosen = is_idle | (is_active & (np.arange(len(seconds)) % 5 == 0))
+    labels = np.where(is_idle, "idle", activities)
+    return [_problem(seconds[chosen], labels[chosen], subjects[chosen])]
+
+
+def twenty_trials(task):
+    """Train on 20 samples and test on the rest, in about 40 draws over all subjects."""
+    problems = task()
+    draws = StratifiedShuffleSplit(40 // len(problems), train_size=20, random_state=0)
+    return [one._replace(splits=list(draws.split(one.y, one.y))) for one in problems]
+
+
+def many_voxels():
+    """Train on 5000 voxels of alternate slabs of the brain, and test on 5000 of the others."""
+    data = brain()
+    usable = (data["labels"] > 0) & (np.linalg.eigvalsh(data["tensor"])[..., 0] > 1e-6)
+    slabs, rng = np.nonzero(usable)[1] // 6 % 2, np.random.default_rng(0)
+    train, test = (rng.permutation(np.flatnonzero(slabs == k))[:5000] for k in (0, 1))
+    return [Problem(data["tensor"][usable], data["labels"][usable], [(train, test)], "tensors")]
+
+
 EIGHT = {
     "Motor imagery, left/right": left_right,
     "Motor imagery, rest/imagery": rest_imagery,
@@ -136,4 +186,24 @@ EIGHT = {
 }
 BY_RUN = {
     f"{name}, by run": lambda task=task: task(by_run=True) for name, task in list(EIGHT.items())[:4]
+}
+# Each with its score. Both sides get class_weight="balanced" where the score ignores class sizes.
+UNTIDY = {
+    "P300, all trials, AUC": (whole_p300, "roc_auc"),
+    "P300, all trials, balanced": (whole_p300, "balanced_accuracy"),
+    **{
+        f"{name}, across subjects{', recentred' * recentres}": (
+            partial(across_subjects, task, recentres),
+            "accuracy",
+        )
+        for name, task in list(EIGHT.items())[:3]
+        for recentres in (False, True)
+    },
+    "Mostly idle, balanced": (mostly_idle, "balanced_accuracy"),
+    **{
+        f"{name}, 20 trials": (partial(twenty_trials, EIGHT[name]), "accuracy")
+        for name in ("Motor imagery, rest/imagery", "SSVEP", "P300", "DTI", "Textures")
+    },
+    "DTI, 5000 voxels": (many_voxels, "accuracy"),
+    "Grip force, R²": (grip_force, "r2"),
 }
