@@ -1,14 +1,16 @@
 """Accuracy on real tasks against pyRiemann: python -m benchmarks.accuracy [table ...].
 
-The tables are matrices, pipelines, corrections, descriptors, recentring, clustering and fit_time.
+The tables are matrices, pipelines, untidy, corrections, descriptors, recentring, clustering,
+fit_time and svm_time.
 """
 
+import itertools
 import sys
 import warnings
 from functools import partial
 
 import numpy as np
-from pyriemann import classification, estimation, tangentspace
+from pyriemann import classification, estimation, regression, tangentspace
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
@@ -21,7 +23,8 @@ import sklearn_logdet as logdet
 from sklearn_logdet.datasets import make_spd_classes
 
 from . import tasks
-from .timing import describe_machine, print_table, seconds
+from .timing import describe_machine, load_compiled_code, print_table, seconds
+from .untidy import untidy
 
 PEERS = {
     "MDM": classification.MDM(),
@@ -50,8 +53,9 @@ def hits(problems, descriptors, models):
         for train, test in problem.splits:
             known, new = _safe_indexing(problem.X, train), _safe_indexing(problem.X, test)
             if problem.kind != "tensors":
-                descriptor = clone(descriptors[problem.kind]).fit(known, problem.y[train])
-                known, new = descriptor.transform(known), descriptor.transform(new)
+                descriptor = clone(descriptors[problem.kind])
+                known = descriptor.fit_transform(known, problem.y[train])
+                new = descriptor.transform(new)
             for name, model in models.items():
                 correct[name].append(clone(model).fit(known, y[train]).predict(new) == y[test])
         weights.append(np.full(n_tested, 100 / n_tested / len(problems)))
@@ -108,7 +112,7 @@ def percentages(problems, descriptors, models):
 
 
 def corrections():
-    options = [None, "clip", "flip"]
+    options = [None, "clip", "flip", "auto"]
     rows = []
     for alpha, beta in [(0.5, 0.5), (0.9, 0.35), (1, 0.1), (1, 0)]:
         models = {c: logdet.LogDetSVC(alpha=alpha, beta=beta, correction=c) for c in options}
@@ -200,7 +204,31 @@ def fit_time():
     print_table(["n", "Samples", "LogDetClassifierCV, s", "× the search for TS+LR"], rows)
 
 
-TABLES = [matrices, pipelines, corrections, descriptors, recentring, clustering, fit_time]
+def svm_time():
+    load_compiled_code()
+    rows = []
+    for n, count in itertools.product((3, 8, 22), (37, 140, 1001)):
+        X, y = make_spd_classes(count, n_channels=n, separation=0.5, random_state=0)
+        sides = [
+            (logdet.LogDetSVC(), classification.SVC(), y),
+            (logdet.LogDetSVR(), regression.SVR(), y + np.linalg.slogdet(X)[1]),
+        ]
+        times = [seconds(partial(a.fit, X, t), partial(b.fit, X, t)) for a, b, t in sides]
+        rows.append([n, count, *(theirs / ours for ours, theirs in times)])
+    print_table(["n", "Samples", "LogDetSVC", "LogDetSVR"], rows)
+
+
+TABLES = [
+    matrices,
+    pipelines,
+    untidy,
+    corrections,
+    descriptors,
+    recentring,
+    clustering,
+    fit_time,
+    svm_time,
+]
 
 if __name__ == "__main__":
     describe_machine()

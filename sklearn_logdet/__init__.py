@@ -2,7 +2,6 @@
 
 from . import divergences
 from ._descriptors.covariance import CovarianceDescriptor
-from ._descriptors.domains import WithDomains
 from ._descriptors.erp import ERPCovariance
 from ._descriptors.gaussian import GaussianDescriptor
 from ._descriptors.grouping import group_rows
@@ -17,6 +16,7 @@ from ._descriptors.tensors import (
     tensors_from_components,
     volume_to_samples,
 )
+from ._domains import KeepDomains, WithDomains
 from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
 from ._estimators.embeddings import LogDetProjection, Recenter, TangentSpace
 from ._estimators.kernel import LogDetDistance, LogDetKernel
@@ -48,6 +48,7 @@ __all__ = [
     "CovarianceDescriptor",
     "ERPCovariance",
     "GaussianDescriptor",
+    "KeepDomains",
     "KroneckerDescriptor",
     "LogDetClassifierCV",
     "LogDetDistance",

@@ -5,31 +5,52 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+
+from ._migrations import FORMAT, upgraded
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def atomic(fit: Method) -> Method:
-    """Make a fitting method leave the estimator as it was if it fails or is interrupted."""
+    """Make a fitting method start afresh, and leave the estimator as it was if it fails.
+
+    Only ``partial_fit`` keeps what earlier fits have learnt.
+    """
 
     @functools.wraps(fit)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before = dict(vars(self))
+        state = vars(self)
+        before = dict(state)
+        learnt = {*state.get("_learnt", ()), *(name for name in state if name.endswith("_"))}
+        settings = state.keys() - learnt
         try:
-            return fit(self, *args, **kwargs)
+            if fit.__name__ != "partial_fit":
+                for name in learnt:
+                    state.pop(name, None)
+            result = fit(self, *args, **kwargs)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            state.clear()
+            state.update(before)
             raise
+        state["_learnt"] = sorted({*state, "_learnt"} - settings)
+        return result
 
     return cast(Method, guarded)
 
 
 class StackEstimator(BaseEstimator):
     """An estimator whose samples are arrays, not rows."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded(type(self), state))
 
     def _prepare(self, X: Any, reset: bool) -> Any:
         """Return X. scikit-learn's common checks, which pass rows, lift them to arrays here."""
@@ -61,10 +82,21 @@ class StackOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: i
         return self
 
 
+def as_configured(graph: Any) -> Any:
+    """Return a sparse array, or a sparse matrix, as scikit-learn's ``sparse_interface`` asks."""
+    wants_array = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array(graph) if wants_array else sparse.csr_matrix(graph)
+
+
 def slices(count: int, size: int) -> list[slice]:
     """Cut a range into slices. scikit-learn's gen_batches takes longer than a small prediction."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """Return at most `most` of `count` indices."""
+    return np.arange(count) if count <= most else np.arange(most) * count // most
 
 
 @functools.lru_cache(maxsize=8)

@@ -15,20 +15,21 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.spatial import KDTree
 
-from ._base import slices
+from ._base import evenly_spaced, slices
+from ._copies import first_copies, without_surplus
 from ._engine import backends, formulas, lapack, parallel, tiling
 from ._engine.matrices import Matrices
 from ._engine.samples import Array
 from ._geometry.iterates import Objective
 from ._geometry.maps import to_tangent
 from ._geometry.means import centroid
-from ._pairwise import evenly_spaced
 from ._tables import Source, divergences_between, is_known, unwrap
 from ._validation import working_bytes
 from .divergences._base import AlphaBeta, Measure
 
 _TREE_DIMENSIONS = 10  # In more, a k-d tree loses to a matrix product.
 _LEAST_SAVING = 3e-4  # Seconds; what pruning costs in Python.
+_FEW_PAIRS = 2**13  # Fewer are compared sooner than copies are looked for.
 _SLACK = 1 + 1e-7  # The same pair may be rounded differently by another route.
 _RADII = np.geomspace(1e-9, 1e4, 8192)
 _S_DIVERGENCE = Measure(AlphaBeta(0.5, 0.5), None)
@@ -189,7 +190,11 @@ class _Search:
                 if self.k is None
                 else np.partition(values, self.k - 1)[:, self.k - 1, None]
             )
-            i, j = np.nonzero(values <= limits)
+            is_near = values <= limits
+            if self.k is not None and np.count_nonzero(is_near) > 2 * self.k * len(values):
+                is_tied = values == limits  # Of many copies, the first k are enough.
+                is_near &= ~is_tied | (is_tied.cumsum(axis=1, dtype=np.int32) <= self.k)
+            i, j = np.nonzero(is_near)
             parts.append(Found(queries[part][i], j, values[i, j]))
         return parts
 
@@ -313,6 +318,23 @@ def nearest(
     X: Source, Y: Source, measure: Measure, k: int, n_jobs: int | None, verbose: int = 0
 ) -> tuple[Array, Array]:
     """Return the divergences and indices of each query's k nearest. Ties go to the lower index."""
+    if len(X) * len(Y) < _FEW_PAIRS or is_known(Y, measure):
+        return _nearest(X, Y, measure, k, n_jobs, verbose)
+    # Each copy of a query has the same answer, and only k copies of a sample can be in one.
+    queries, training = unwrap(X), unwrap(Y)
+    queries = training if X is Y else queries
+    kept, training = without_surplus(training, k) or (None, training)
+    distinct, owners = np.unique(first_copies(queries), return_inverse=True)
+    has_copies = len(X) - len(distinct) > len(X) // 20
+    queries = queries[distinct] if has_copies else queries
+    divergences, indices = _nearest(queries, training, measure, k, n_jobs, verbose)
+    indices = indices if kept is None else kept[indices]
+    return (divergences[owners], indices[owners]) if has_copies else (divergences, indices)
+
+
+def _nearest(
+    X: Source, Y: Source, measure: Measure, k: int, n_jobs: int | None, verbose: int
+) -> tuple[Array, Array]:
     divergences, indices = np.empty((len(X), k)), np.empty((len(X), k), dtype=np.intp)
 
     def store(queries: Array, found: Found) -> None:

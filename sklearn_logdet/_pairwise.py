@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import squareform
 
 from . import _validation as validation
-from ._base import slices
+from ._base import evenly_spaced, slices
+from ._domains import WithDomains
 from ._engine import backends, tiling
 from ._engine.broadcasting import broadcast_measure
 from ._engine.matrices import Matrices
 from ._engine.samples import Array, Samples
+from ._spread import SPREAD_SAMPLES, spread_among
 from .divergences._base import AlphaBeta, Divergence, Measure, resolve_measure
-
-MEDIAN_SAMPLES = 1000  # The median divergence is taken among at most this many.
 
 
 def as_samples(
     X: Any, name: str = "X", n_partners: float | None = 0, keeps_factors: bool = True
 ) -> Samples:
     """Validate descriptors that will each meet `n_partners` others (None: each other)."""
+    X = WithDomains.strip(X)
     if isinstance(X, list) and X and isinstance(X[0], Samples):
         X = X[0].followed_by(X[1:])
     is_checked = type(X) is not np.ndarray and isinstance(X, Samples)
@@ -93,39 +93,6 @@ def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Split rows so that a block of divergences and two temporaries fit `working_memory`."""
     budget = min(validation.working_bytes(), 2**27)  # Larger blocks are no faster.
     return slices(n_rows, budget // (24 * max(n_columns, 1)))
-
-
-def evenly_spaced(count: int, most: int) -> Array:
-    """Return at most `most` of `count` indices."""
-    return np.arange(count) if count <= most else np.arange(most) * count // most
-
-
-def median_divergence(divergences: Array) -> float:
-    """Return the median among distinct samples, or 1 if all samples are equal."""
-    chosen = evenly_spaced(len(divergences), MEDIAN_SAMPLES)
-    if len(chosen) == len(divergences):
-        return _median_in_place(squareform(divergences, checks=False))  # One triangle is enough.
-    rows = [divergences[row].take(chosen[k + 1 :]) for k, row in enumerate(chosen)]
-    return _median_in_place(np.concatenate(rows))
-
-
-def median_of_positive(divergences: Array) -> float:
-    """Return the median of the positive finite values, or 1 if there are none."""
-    return _median_in_place(divergences.flatten())
-
-
-def _median_in_place(values: Array) -> float:
-    n_zero, n_finite = np.count_nonzero(values <= 0), np.count_nonzero(values < np.inf)
-    if n_zero == n_finite:
-        return 1.0
-    middle, is_odd = divmod(n_zero + n_finite, 2)
-    values.partition(middle)  # np.median asks for several ranks, which takes five times as long.
-    return float(values[middle] if is_odd else (values[:middle].max() + values[middle]) / 2)
-
-
-def default_relative_gamma(size: int) -> float:
-    """Return gamma times the median divergence, for descriptors of a given size."""
-    return min(0.3, 1 / size)
 
 
 def to_kernel(divergences: Array, gamma: float) -> Array:
@@ -269,8 +236,8 @@ def ab_kernel(
     alpha, beta : float, default=0.5
         See `ab_divergence`. Where the divergence is infinite, the kernel is 0.
     gamma : float or "scale", default="scale"
-        "scale" follows the median divergence within Y, as in `LogDetKernel`, so that
-        ``ab_kernel(test, train)`` matches ``ab_kernel(train)``.
+        "scale" is 1 over the typical divergence within Y, as in a `LogDetKernel` that is fitted
+        without labels, so that ``ab_kernel(test, train)`` matches ``ab_kernel(train)``.
     n_jobs : int, default=None
         See `pairwise_divergences`.
 
@@ -291,9 +258,9 @@ def ab_kernel(
     divergences = among_training = divergence_matrix(left, right, measure, n_jobs)
     if given is None:
         if right is not None:
-            chosen = right[evenly_spaced(len(right), MEDIAN_SAMPLES)]
+            chosen = right[evenly_spaced(len(right), SPREAD_SAMPLES)]
             among_training = divergence_matrix(chosen, None, measure, n_jobs)
-        given = default_relative_gamma(left.size) / median_divergence(among_training)
+        given = 1 / spread_among(among_training).scale
     return to_kernel(divergences, given)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.utils import column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 
 _NUMBER_KINDS = "biufc"
@@ -17,6 +18,10 @@ _CLASS_KINDS = ("binary", "multiclass")
 # How far rounding alone can move an entry or an eigenvalue of a correlation matrix.
 _ASYMMETRY_LIMIT = {"single": 1e-4, "double": 1e-6}
 _EIGENVALUE_FLOOR = {"single": 8 * 2.0**-23, "double": 64 * 2.0**-52}
+_CURE_OF_CONNECTOMES = (
+    "Connectomes are often stored so. Put 1 back on the diagonal of a correlation matrix, and undo "
+    "a Fisher transform with np.tanh first."
+)
 
 
 def as_numbers(X: Any, name: str) -> np.ndarray:
@@ -25,6 +30,11 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
         return X
     if sparse.issparse(X):
         raise TypeError(f"{name} is sparse, but dense data is required. Call toarray().")
+    if hasattr(X, "ch_names") or (isinstance(X, list) and X and hasattr(X[0], "ch_names")):
+        raise ValueError(
+            f"{name} holds MNE signals, but an array is needed. Turn them into matrices with "
+            "CovarianceDescriptor, or pass their get_data()."
+        )
     if np.ma.isMaskedArray(X):
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     try:
@@ -34,9 +44,15 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
     except ValueError as error:
         shapes = [np.shape(sample) for sample in X]
         odd = next(k for k, shape in enumerate(shapes) if shape != shapes[0])
+        cure = (
+            "Matrices of different sizes cannot be compared: keep the channels or regions that "
+            "all samples share."
+            if all(len(shape) == 2 and shape[0] == shape[1] for shape in shapes)
+            else "Signals of unequal length become matrices of one size through "
+            "CovarianceDescriptor."
+        )
         raise ValueError(
-            f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. "
-            "Signals of unequal length become matrices of one size through CovarianceDescriptor."
+            f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. {cure}"
         ) from error
     if array.dtype.kind not in _NUMBER_KINDS:
         raise ValueError(
@@ -64,6 +80,8 @@ def as_square_stack(X: Any, name: str) -> np.ndarray:
         return array
     if not array.size:
         cure = "It is empty."
+    elif flattened := _cure_of_flattened(array, name):
+        cure = flattened
     elif array.ndim == 2 and shape[0] == shape[1]:
         cure = (
             f"For a single matrix pass {name}[None]; for a matrix of divergences set "
@@ -78,9 +96,25 @@ def as_square_stack(X: Any, name: str) -> np.ndarray:
             "Tensor components become matrices through tensors_from_components, and a long "
             "table through group_rows and CovarianceDescriptor."
         )
+    elif array.ndim == 2 and shape[1] > 6 and math.sqrt(8 * shape[1] + 1).is_integer():
+        cure = (
+            "If each row is a triangle of a matrix, fill in the matrices; tangent vectors go back "
+            "through TangentSpace.inverse_transform. A long table becomes matrices through "
+            "group_rows and CovarianceDescriptor."
+        )
     else:
         cure = "A long table becomes matrices through group_rows and CovarianceDescriptor."
     raise ValueError(f"{name} must have shape (n_samples, n, n), but has shape {shape}. {cure}")
+
+
+def _cure_of_flattened(array: np.ndarray, name: str) -> str | None:
+    """Say how to restore symmetric matrices that have been flattened to rows, if these are such."""
+    if array.ndim != 2 or not array.size or array.shape[1] < 4:
+        return None
+    n = math.isqrt(array.shape[1])
+    if n * n != array.shape[1] or not asymmetry_of(array[:3].reshape(-1, n, n) * 1.0).max() < 1e-4:
+        return None
+    return f"Its rows are flattened matrices: pass {name}.reshape(-1, {n}, {n})."
 
 
 def as_square(X: Any, name: str) -> np.ndarray:
@@ -88,10 +122,12 @@ def as_square(X: Any, name: str) -> np.ndarray:
     array = as_numbers(X, name)
     shape = array.shape
     if len(shape) < 2 or shape[-1] != shape[-2] or not array.size:
-        raise ValueError(
-            f"{name} must have shape (n, n) or (..., n, n), but has shape {shape}. "
+        cure = _cure_of_flattened(array, name) or (
             "Signals become matrices through CovarianceDescriptor, and six tensor components "
             "through tensors_from_components."
+        )
+        raise ValueError(
+            f"{name} must have shape (n, n) or (..., n, n), but has shape {shape}. {cure}"
         )
     return array
 
@@ -122,9 +158,14 @@ def check_finite(stack: np.ndarray, name: str, shape: tuple[int, ...]) -> None:
     """Refuse matrices with a NaN or an infinity."""
     if not np.isfinite(stack).all():
         bad = np.flatnonzero(~np.isfinite(stack).all(axis=(1, 2)))
+        is_lacking, n = ~np.isfinite(stack[bad[0]]), stack.shape[1]
+        cure = (
+            f"Only its diagonal does. {_CURE_OF_CONNECTOMES}"
+            if n > 1 and np.array_equal(is_lacking, np.eye(n))
+            else "Drop the sample, or estimate it with CovarianceDescriptor(nan_policy='omit')."
+        )
         raise ValueError(
-            f"{name_samples(name, bad, shape)} is not finite: it contains NaN or infinity. Drop "
-            "the sample, or estimate it with CovarianceDescriptor(nan_policy='omit')."
+            f"{name_samples(name, bad, shape)} is not finite: it contains NaN or infinity. {cure}"
         )
 
 
@@ -188,12 +229,11 @@ def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: flo
         )
     low, high = np.linalg.eigvalsh(matrix)[[0, -1]]
     span = f"its eigenvalues run from {low:.3g} to {high:.3g}"
+    if not matrix.diagonal().any():
+        return f"its diagonal is zero. {_CURE_OF_CONNECTOMES}"
     # Rounding noise grows with the largest eigenvalue; beyond it the sign is the data's own.
     if of_correlation[0] < -10 * floor * abs(of_correlation[-1]):
-        return (
-            f"{span}. A noisy tensor fit causes this, and RepairSPD lifts such eigenvalues. If "
-            "many tensors fail, check the order given to tensors_from_components."
-        )
+        return f"{span}. {_cause_of_negative(len(matrix), low / max(high, -low))}"
     if of_correlation[0] >= floor:
         return f"{span}, which float64 cannot factor. Change the units."
     return (
@@ -201,6 +241,23 @@ def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: flo
         f"({span}). Average referencing, ICA, a flat channel or too few time samples cause this. "
         "Estimate it with shrinkage, as CovarianceDescriptor does by default, or project on the "
         "CommonSubspace."
+    )
+
+
+def _cause_of_negative(size: int, relative_lowest: float) -> str:
+    if size == 3:
+        return (
+            "A noisy tensor fit causes this, and RepairSPD lifts such eigenvalues. If many tensors "
+            "fail, check the order given to tensors_from_components."
+        )
+    if relative_lowest < -0.2:
+        return (
+            "Logarithms of matrices look so, such as tangent connectomes, which suit a linear "
+            "model as they are. Pass the covariances or correlations that they were made from."
+        )
+    return (
+        "Thresholding, rounding, or correlating each pair over other rows causes this. Estimate "
+        "it with CovarianceDescriptor, or lift such eigenvalues with RepairSPD."
     )
 
 
@@ -255,6 +312,22 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray
     if not weights.any():
         raise ValueError("All sample weights are zero; at least one must be positive.")
     return weights
+
+
+def class_weights(
+    class_weight: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the weight of each class. For "balanced", a sample counts by its weight."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, dict):
+        check_option(class_weight, "class_weight, unless it is a dict or None,", ("balanced",))
+        totals = np.bincount(codes, weights)
+        return totals.mean() / totals
+    found = compute_class_weight(class_weight, classes=classes, y=classes[codes])
+    for label, weight in zip(classes.tolist(), found, strict=True):
+        check_real(weight, f"class_weight[{label!r}]", least=0)
+    return found
 
 
 def working_bytes() -> int:

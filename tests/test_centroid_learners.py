@@ -199,7 +199,7 @@ def test_two_class_projection_keeps_the_largest_terms_and_contains_csp():
     terms = ab_divergence(ratios[:, None, None], [[1]], alpha=0.9, beta=0.35, symmetrize="mean")
     assert model.divergence_ratio_ == pytest.approx(np.sort(terms)[-2:].sum() / terms.sum())
     assert_allclose(model.filters_ @ model.patterns_.T, np.eye(2), atol=1e-10)
-    ours = LogDetProjection(3, alpha=0, beta=1).fit_transform(two, labels)
+    ours = LogDetProjection(3, alpha=0, beta=1, cv=None).fit_transform(two, labels)
     assert_allclose(
         pairwise_divergences(ours),
         pairwise_divergences(CSP(3, log=False).fit_transform(two, labels)),

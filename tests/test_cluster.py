@@ -41,7 +41,11 @@ def tasks_done(client):
     "job",
     [
         lambda: pairwise_divergences(X, alpha=0.9, beta=0.35),
-        lambda: np.array(LogDetNearestNeighbors().fit(X).kneighbors(np.tile(X, (5, 1, 1)))),
+        lambda: np.array(
+            LogDetNearestNeighbors()
+            .fit(X)
+            .kneighbors(np.concatenate([k * X for k in (1, 1.1, 1.2, 1.3, 1.4)]))
+        ),
         lambda: (
             LogDetSearchCV(LogDetSVC(), {"alpha": [0.5, 1]})
             .fit(X[:200], y[:200])

@@ -7,7 +7,7 @@ import pytest
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann.classification import MDM
-from pyriemann.estimation import Covariances, ERPCovariances, XdawnCovariances
+from pyriemann.estimation import Covariances
 from sklearn import config_context, covariance
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -208,19 +208,6 @@ def evoked(n_channels):
     )
 
 
-def test_erp_covariance_agrees_with_pyriemann():
-    X = evoked(8) + np.sin(np.arange(80) / 3)
-    ours = ERPCovariance([1], n_filters=None, estimator="sample").fit_transform(X, y)
-    assert_allclose(ours, ERPCovariances([1], estimator="scm").fit_transform(X, y), atol=1e-12)
-    X -= X.mean(axis=2, keepdims=True)
-    ours = ERPCovariance(n_filters=2, estimator="sample").fit_transform(X, y)
-    assert_allclose(
-        pairwise_divergences(ours),
-        pairwise_divergences(XdawnCovariances(2).fit_transform(X, y)),
-        rtol=1e-6,
-    )
-
-
 @pytest.mark.parametrize("n_channels", [3, 6, 16])
 def test_erp_covariance_sees_the_time_course_after_an_average_reference(n_channels):
     X = evoked(n_channels)
@@ -312,7 +299,7 @@ def test_the_label_column_never_becomes_a_channel(form):
     table = table.assign(id=np.repeat(np.arange(40), 200), label=np.repeat(y, 200))
     labels, ids = form(table["label"]), form(table["id"])
     assert group_rows(table, ids, labels).blocks[0].shape == (200, 5)
-    descriptor, expected = ERPCovariance(), ERPCovariance().fit_transform(EPOCHS, y)
+    descriptor, expected = ERPCovariance(cv=None), ERPCovariance().fit(EPOCHS, y).transform(EPOCHS)
     assert_allclose(descriptor.fit_transform(table, labels, groups=ids), expected)
     for later in (table, table.drop(columns="label")):
         assert_allclose(descriptor.transform(later, groups=ids), expected)

@@ -104,8 +104,9 @@ def test_neighbours_are_scikit_learns_on_the_distance(weights, symmetrize):
 
 @pytest.mark.parametrize("correction", ["clip", "flip"])
 def test_correction_fixes_the_spectrum_and_applies_to_test_rows(correction):
-    raw = LogDetKernel(alpha=1, beta=0, correction=None).fit_transform(X)
-    model = LogDetKernel(alpha=1, beta=0, correction=correction)
+    options = {"alpha": 1, "beta": 0, "relative_gamma": 0.25}
+    raw = LogDetKernel(**options, correction=None).fit_transform(X)
+    model = LogDetKernel(**options, correction=correction)
     corrected, (w, V) = model.fit_transform(X), np.linalg.eigh(raw)
     assert indefiniteness(raw) > 1e-3
     assert indefiniteness(corrected) < 1e-12
@@ -113,15 +114,10 @@ def test_correction_fixes_the_spectrum_and_applies_to_test_rows(correction):
         corrected, V * (abs(w) if correction == "flip" else w.clip(0)) @ V.T, atol=1e-10
     )
     assert_allclose(model.transform(X[:7]), corrected[:7], atol=1e-10)
-    machine = LogDetSVC(alpha=1, beta=0, correction=correction, C=5).fit(X, y)
+    machine = LogDetSVC(**options, correction=correction, C=5).fit(X, y)
     chain = make_pipeline(model, SVC(kernel="precomputed", C=5)).fit(X, y)
     assert_allclose(machine.decision_function(TEST), chain.decision_function(TEST), atol=1e-8)
     assert_allclose(machine.support_vectors_, X[machine.support_])
-
-
-def test_automatic_correction_clips_only_far_from_the_diagonal():
-    chosen = [LogDetKernel(alpha=1, beta=beta).fit(X).correction_ for beta in (1, 0.2, 0.01, 0)]
-    assert chosen == [None, None, "clip", "clip"]
 
 
 def test_relative_gamma_follows_the_training_median():

@@ -1,6 +1,5 @@
 """Inputs as people really hold them. "Works" means as well as the clean E, by default."""
 
-import mne
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -29,33 +28,16 @@ from sklearn_logdet import (
 from sklearn_logdet.datasets import make_tensor_field
 
 from .helpers import power, spd
-
-
-def R(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape)
-
-
-def cov(Z):
-    return Z @ Z.swapaxes(-1, -2) / Z.shape[-1]
-
-
-def put(A, at, value):
-    A = A.copy()
-    A[at] = value
-    return A
+from .untidy import NAMES, C, E, G, R, cov, epochs_of, long_table, put, y
 
 
 def describe(X, **options):
     return CovarianceDescriptor(**options).fit_transform(X)
 
 
-y = np.arange(40) % 2
-E = R(40, 6, 100)
-E[y == 1, 0] *= 2
-C, U, G = cov(E), np.linalg.qr(R(6, 4, seed=1))[0], np.eye(6) + 0.6 * R(6, 6, seed=2)
+U = np.linalg.qr(R(6, 4, seed=1))[0]
 REFERENCED, UNITS = E - E.mean(1, keepdims=True), np.array([1e-13] * 3 + [1e-5] * 3)[:, None]
 RAGGED = [E[i, :, : 60 + i] for i in range(40)]
-NAMES = ["C3", "Cz", "C4", "P3", "Pz", "P4"]
 CLASSIFIERS = [
     LogDetSVC(),
     LogDetSVC(probability=True),
@@ -187,15 +169,6 @@ def test_channel_units_change_no_divergence(X, options):
     assert_allclose(pairwise_divergences(describe(X * UNITS, **options)), expected, rtol=1e-7)
 
 
-def long_table():
-    table = pd.DataFrame(E.transpose(0, 2, 1).reshape(-1, 6), columns=NAMES)
-    trial = np.repeat(np.arange(40), 100)
-    table = table.assign(
-        subject=[f"s{k}" for k in trial // 8], trial=trial % 8, time=np.tile(np.arange(100), 40)
-    )
-    return table.assign(label=np.array(["left", "right"])[y[trial]]).sample(frac=1, random_state=0)
-
-
 @pytest.mark.parametrize(
     "convert",
     [
@@ -225,7 +198,7 @@ def test_labels_stay_with_shuffled_groups(convert):
 
 
 def test_doubtful_tables_and_signals_get_a_warning():
-    with pytest.warns(UserWarning, match="'time' is taken for a feature"):
+    with pytest.warns(UserWarning, match="'time' looks like a clock"):
         group_rows(long_table(), ["subject", "trial"], "label")
     with pytest.warns(UserWarning, match="same group and the same sort_by"):
         assert group_rows(
@@ -254,10 +227,6 @@ def test_faults_in_a_long_table_are_named():
         CovarianceDescriptor().fit_transform(
             table[[*NAMES, "subject"]].assign(Cz=np.nan), groups="subject"
         )
-
-
-def epochs_of(X, names=NAMES, types="eeg"):
-    return mne.EpochsArray(X, mne.create_info(names, 100, types), verbose=False)
 
 
 def test_channels_in_another_order_are_named():
@@ -475,7 +444,7 @@ def test_one_trial_gets_the_answer_it_gets_in_a_batch(model):
 
 def test_a_gamma_that_makes_the_kernel_the_identity():
     X = cov(R(40, 64, 200))
-    assert np.median(logdet.LogDetKernel().fit_transform(X)) > 0.5
+    assert np.median(logdet.LogDetKernel().fit_transform(X)) == pytest.approx(np.exp(-1), rel=0.01)
     with pytest.warns(UserWarning, match=r"nearly the identity.*Try gamma=0\.0"):
         LogDetSVC(gamma=1).fit(X, y)
 

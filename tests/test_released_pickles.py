@@ -39,7 +39,7 @@ def pipelines():
         (logdet.RKHSDescriptor(n_components=3), logdet.LogDetClassifierCV()),
         (logdet.KroneckerDescriptor(), logdet.LogDetKernel()),
         (cov(), logdet.Recenter(), logdet.LogDetProjection(2), logdet.LogDetNearestCentroid()),
-        (cov(), logdet.TangentSpace()),
+        (logdet.KeepDomains(cov()), logdet.TangentSpace()),
         (cov(), logdet.LogDetDistance(divergence=Shrunk(Gamma()))),
         (cov(), logdet.LogDetNystroem(4, divergence=AlphaBeta(1, 0.5), random_state=0)),
         (cov(), logdet.LogDetKMeans(2, random_state=0)),

@@ -46,7 +46,8 @@ def test_nystroem_approximates_the_kernel():
 
 
 def test_nystroem_stays_bounded_on_an_indefinite_kernel():
-    model, far = LogDetNystroem(200, alpha=1, beta=0, random_state=0).fit(X), spd(500, 3)
+    model = LogDetNystroem(200, alpha=1, beta=0, relative_gamma=0.3, random_state=0).fit(X)
+    far = spd(500, 3)
     landmarks, options = X[model.component_indices_], {"alpha": 1, "beta": 0, "gamma": model.gamma_}
     w, V = np.linalg.eigh(ab_kernel(landmarks, **options))
     clipped = ab_kernel(far, landmarks, **options) @ V[:, w > 0] / np.sqrt(w[w > 0])

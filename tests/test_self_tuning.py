@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics import log_loss, recall_score
+from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer
@@ -87,16 +87,6 @@ def test_groups_keep_near_copies_out_of_the_inner_test_folds():
     )
 
 
-def test_class_weights_favour_the_rare_class():
-    hard, labels = make_spd_classes(1000, n_channels=4, separation=0.25, random_state=0)
-    rare = np.flatnonzero((labels[:500] == 0) | (np.arange(500) < 60))
-    models = [
-        LogDetClassifierCV(class_weight=w).fit(hard[rare], labels[rare]) for w in (None, "balanced")
-    ]
-    plain, balanced = (recall_score(labels[500:], model.predict(hard[500:])) for model in models)
-    assert balanced > plain + 0.1
-
-
 def test_awkward_training_sets():
     easy, labels = make_spd_classes(60, n_channels=4, separation=2, random_state=0)
     phases = np.exp(1j * np.arange(4))
@@ -111,16 +101,6 @@ def test_awkward_training_sets():
         )
     for count in (2, 3, 7):
         assert LogDetClassifierCV().fit(easy[:count], labels[:count]).score(easy, labels) > 0.9
-
-
-def test_default_rules():
-    for n, count, width, strength in [(3, 60, 0.3, 100), (20, 60, 0.05, 600), (3, 4000, 0.3, 50)]:
-        model = LogDetSVC().fit(
-            *make_spd_classes(count, n_channels=n, separation=2, random_state=0)
-        )
-        assert (model.gamma_ * model.median_divergence_, model.C_) == pytest.approx(
-            (width, strength)
-        )
 
 
 def test_groups_that_cannot_be_held_out():

@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import validate_data
 
@@ -61,6 +62,8 @@ def lifted(estimator, lift=Lifted):
 ESTIMATORS = [
     lifted(logdet.CovarianceDescriptor(), LiftedToSignals),
     lifted(logdet.ERPCovariance(n_filters=1), LiftedToSignals),
+    lifted(logdet.ERPCovariance(n_filters=1, cv=None), LiftedToSignals),
+    logdet.KeepDomains(StandardScaler()),
     lifted(logdet.CommonSubspace(), LiftedToSignals),
     lifted(logdet.TimeDelay(), LiftedToSignals),
     lifted(logdet.RegionCovariance(), LiftedToImages),
@@ -82,9 +85,10 @@ ESTIMATORS = [
     lifted(logdet.LogDetKernel(alpha=1, beta=0)),
     lifted(logdet.LogDetKNeighborsClassifier()),
     lifted(logdet.LogDetKNeighborsRegressor()),
-    lifted(logdet.LogDetSVC()),
-    lifted(logdet.LogDetSVC(probability=True)),
-    lifted(logdet.LogDetSVR()),
+    # At its default tol, libsvm stops too early for weights and repeats to agree to 1e-7.
+    lifted(logdet.LogDetSVC(tol=1e-12)),
+    lifted(logdet.LogDetSVC(tol=1e-12, probability=True)),
+    lifted(logdet.LogDetSVR(tol=1e-12)),
     lifted(logdet.LogDetSpectralClustering(n_clusters=2)),
     logdet.LogDetSearchCV(
         lifted(logdet.LogDetSVC()), {"alpha": [0.5, 1]}, cv=2, error_score="raise"
@@ -93,10 +97,12 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, logdet.LogDetSVC | logdet.LogDetSVR):
-        return {
-            "check_sample_weight_equivalence_on_dense_data": "libsvm fails it in scikit-learn too"
-        }
+    if isinstance(estimator, logdet.LogDetSVC) and estimator.probability:
+        why = "the check also shuffles the rows, and the calibration's folds are contiguous"
+        return {"check_sample_weight_equivalence_on_dense_data": why}
+    if isinstance(estimator, logdet.ERPCovariance) and estimator.cv:
+        checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
+        return dict.fromkeys(checks, "fit_transform cross-fits; cv=None passes")
     if isinstance(estimator, logdet.LogDetKMeans):
         return {"check_sample_weight_equivalence_on_dense_data": "seeding is random, as in KMeans"}
     return {}

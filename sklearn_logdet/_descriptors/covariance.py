@@ -8,43 +8,49 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from .._base import evenly_spaced
 from .._engine import backends
-from .._pairwise import evenly_spaced
 from .._validation import check_memory, check_option, check_real
 from . import shrinkage as estimators
 from .shrinkage import diagonals, is_flat
-from .signals import Array, Signals, SignalTransformer
+from .signals import Array, Signals
+from .transformer import SignalTransformer
 
-_ESTIMATORS = ("oas", "ledoit_wolf", "shrunk", "sample", "tyler")
+_FAR_FROM_ZERO = 1e4  # In standard deviations. Embedding squares this, and rounding sets in.
+_ESTIMATORS = ("schaefer_strimmer", "oas", "ledoit_wolf", "shrunk", "sample", "tyler")
 
 
 class CovarianceDescriptor(SignalTransformer):
     """Estimate one covariance matrix for each trial or group.
 
-    By default the correlation matrix is shrunk by the OAS rule and the variances are restored.
+    By default the correlations are shrunk towards zero and the variances are kept.
     The result is positive definite even for short, average-referenced or ICA-cleaned trials,
-    and divergences between results do not depend on the units of any channel.
+    and divergences between results depend neither on the units of any channel nor on flat ones.
 
     Parameters
     ----------
-    estimator : {"oas", "ledoit_wolf", "shrunk", "sample", "tyler"} or object, default="oas"
-        "shrunk" uses a fixed `shrinkage`, and "sample" none. "tyler" resists outliers. Any
-        scikit-learn covariance estimator is cloned and fitted on each sample.
-    shrinkage : float in [0, 1], default=None
-        Weight of the target for "shrunk" (None is 0.1) and "tyler" (None is the OAS rule).
+    estimator : str or object, default="schaefer_strimmer"
+        The default is Schäfer and Strimmer's intensity for correlations, kept between
+        ``2 / n_times`` and ``n_channels / (n_channels + n_times)``. "oas" and "ledoit_wolf" are
+        scikit-learn's rules, "shrunk" uses a fixed `shrinkage`, and "sample" none. "tyler" resists
+        outliers. Any scikit-learn covariance estimator is cloned and fitted on each sample.
+    shrinkage : float in [0, 1] or "oas", default=None
+        Weight of the target for "shrunk" (None is 0.1) and "tyler" (None is the default rule).
     target : {"diagonal", "identity"}, default="diagonal"
         What to shrink towards. "identity", scaled to the mean variance, gives scikit-learn's
-        and pyRiemann's estimates, and suits only channels that share a unit.
+        and pyRiemann's estimates, and suits only channels that share a unit. The default rule is
+        then OAS.
     mean : {"remove", "keep", "embed"}, default="remove"
         "keep" gives uncentred second moments. "embed" gives ``[[C + m m^T, m], [m^T, 1]]``, one
-        size larger, which tells apart samples that differ in their mean ``m``.
+        size larger, which tells apart samples that differ in their mean ``m``. It is
+        measured from `offsets_`, which changes no AB divergence.
     normalize : {None, "correlation", "trace"}, default=None
         Scale the covariance to a unit diagonal or to a unit trace.
     nan_policy : {"raise", "omit"}, default="raise"
         "omit" drops the time samples at which any channel is NaN.
-    rowvar : bool, default=True
-        Whether arrays have their channels in rows. Tables and the blocks of `group_rows`
-        always have them in columns.
+    rowvar : bool, default=None
+        Whether arrays have their channels in rows. None is True, with a warning if channels then
+        far outnumber time samples. Tables and the blocks of `group_rows` have them in columns.
 
     Attributes
     ----------
@@ -52,6 +58,9 @@ class CovarianceDescriptor(SignalTransformer):
         With shrinkage, stands in for the variance of a channel that is flat in a trial.
     flat_channels_ : ndarray of shape (n_channels,) or None
         Marks the channels that were flat in all training trials. They count as flat from then on.
+    offsets_ : ndarray of shape (n_channels,) or None
+        For "embed": the level of each channel that lies over 10,000 standard deviations from
+        zero, such as a latitude, and 0 for the others.
     channel_names_ : tuple of str or None
         Names seen at fit, which later input must match.
     n_features_in_ : int
@@ -66,16 +75,18 @@ class CovarianceDescriptor(SignalTransformer):
     (20, 4, 4)
     """
 
+    _counts_flat_channels = False  # Stored models of format 1 do, and must keep their values.
+
     def __init__(
         self,
-        estimator: Any = "oas",
+        estimator: Any = "schaefer_strimmer",
         *,
-        shrinkage: float | None = None,
+        shrinkage: float | str | None = None,
         target: str = "diagonal",
         mean: str = "remove",
         normalize: str | None = None,
         nan_policy: str = "raise",
-        rowvar: bool = True,
+        rowvar: bool | None = None,
     ) -> None:
         self.estimator = estimator
         self.shrinkage = shrinkage
@@ -110,15 +121,32 @@ class CovarianceDescriptor(SignalTransformer):
             raise ValueError(f"{name} would be ignored with estimator={self.estimator!r}.")
         if self.normalize and self.mean == "embed":
             raise ValueError("normalize cannot be combined with mean='embed'; choose one.")
+        if isinstance(self.shrinkage, str):
+            check_option(self.shrinkage, "shrinkage, unless it is a number,", ("oas",))
+            return self.shrinkage
         if self.shrinkage is not None:
             return check_real(self.shrinkage, "shrinkage", least=0, most=1)
-        rules: dict[str, str | float] = {"shrunk": 0.1, "tyler": "oas"}
+        adaptive = "schaefer_strimmer" if self.target == "diagonal" else "oas"
+        rules: dict[str, Any] = {"shrunk": 0.1, "tyler": adaptive, "schaefer_strimmer": adaptive}
         return rules.get(self.estimator, self.estimator) if shrinks else None
 
     def _fit(self, signals: Signals, y: Any) -> None:
+        self._counts_flat_channels = False
         shrinks = self._shrinkage_rule() is not None
         learnt: Any = self._typical_variances(signals) if shrinks else (None, None)
         self.typical_variances_, self.flat_channels_ = learnt
+        self.offsets_ = self._offsets(signals) if self.mean == "embed" else None
+
+    def _offsets(self, signals: Signals) -> Array:
+        """Return the typical level of the channels that lie far from zero, and 0 for the others."""
+        levels, deviations = [], []
+        for indices, stack in self._complete_batches(signals, evenly_spaced(len(signals), 8)):
+            signals.check_finite(indices, stack)
+            levels.append(stack.mean(axis=2))
+            deviations.append((stack - stack[:, :, :1]).std(axis=2))
+        level, deviation = (np.median(np.concatenate(v), axis=0) for v in (levels, deviations))
+        is_far = (np.abs(level) > _FAR_FROM_ZERO * deviation) & (deviation > 0)
+        return np.where(is_far, level, 0)
 
     def _typical_variances(self, signals: Signals) -> tuple[Array, Array]:
         """Return each channel's geometric mean variance where not flat, and if it always is."""
@@ -152,8 +180,7 @@ class CovarianceDescriptor(SignalTransformer):
                 if part.shape[2] < 2:
                     raise ValueError(
                         f"{signals.name_sample(members[0])} has {part.shape[2]} complete time "
-                        "sample(s), but a covariance needs at least 2. Drop it, or check that "
-                        f"rowvar={self.rowvar} fits."
+                        f"sample(s), but a covariance needs at least 2. {_cure_of_short(signals)}"
                     )
                 yield members, part
 
@@ -175,7 +202,7 @@ class CovarianceDescriptor(SignalTransformer):
         check_memory(
             8 * count * n**2,
             f"{count:,} covariances of {n:,} channels",
-            f"If these are not your channels, set rowvar={not self.rowvar}.",
+            f"If these are not your channels, set rowvar={self.rowvar is False}.",
         )
         typical, unseen = (
             getattr(self, "typical_variances_", None),
@@ -216,12 +243,14 @@ class CovarianceDescriptor(SignalTransformer):
         # The other rules look at the signals for their length alone.
         needs_centring = self.estimator in ("ledoit_wolf", "tyler")
         centred = stack - centres[:, :, None] if needs_centring else stack
-        intensity = estimators.shrinkage_intensity(rule, covariances, centred, self.target)
+        ignores_flat = self.target == "diagonal" and not self._counts_flat_channels
+        n_flat = flat.sum(axis=1) * ignores_flat
+        intensity = estimators.shrinkage_intensity(rule, covariances, centred, self.target, n_flat)
         estimators.shrink(covariances, intensity, self.target)
         if self.estimator != "tyler":
             return covariances
         try:
-            return estimators.tyler(centred, covariances, flat, rule, self.target)
+            return estimators.tyler(centred, covariances, flat, rule, self.target, n_flat)
         except np.linalg.LinAlgError as error:
             raise ValueError(
                 f"Tyler's estimate is singular with shrinkage={self.shrinkage}: some trials have "
@@ -231,17 +260,33 @@ class CovarianceDescriptor(SignalTransformer):
     def _transform(self, signals: Signals) -> Any:
         means, covariances = self._moments(signals)
         if self.mean == "embed":
+            if (offsets := getattr(self, "offsets_", None)) is not None:
+                means = means - offsets
             extended = np.column_stack([means, np.ones(len(means))])
             embedded = extended[:, :, None] * extended[:, None, :].conj()
             embedded[:, :-1, :-1] += covariances
             return embedded
         variances = covariances.diagonal(0, 1, 2).real
         if self.normalize == "trace":
-            covariances /= variances.sum(axis=1)[:, None, None]
+            self._to_unit_trace(covariances)
         elif self.normalize == "correlation":
             scales = np.sqrt(np.where(variances > 0, variances, 1))
             covariances /= scales[:, :, None] * scales[:, None, :]
         return covariances
+
+    def _to_unit_trace(self, covariances: Array) -> None:
+        """Scale in place. A channel that is always flat stays a constant, outside the trace."""
+        unseen = getattr(self, "flat_channels_", None)
+        if unseen is None or self._counts_flat_channels:
+            unseen = np.zeros(covariances.shape[1], dtype=bool)
+        covariances /= (diagonals(covariances).real @ ~unseen)[:, None, None]
+        diagonals(covariances)[:, unseen] = 1 / len(unseen)
+
+
+def _cure_of_short(signals: Signals) -> str:
+    if signals.ids is not None:
+        return "Leave out short groups with group_rows(min_rows=2)."
+    return "Drop it." if signals.has_known_axes else "Drop it, or check rowvar."
 
 
 def _warn_if_revived(signals: Signals, revived: Array) -> None:

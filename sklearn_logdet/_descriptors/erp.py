@@ -1,36 +1,47 @@
 """Covariance descriptors of evoked responses."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import Tags
 
+from .._crossfit import folds_of, rotation_onto
+from .._engine.lapack import adjoint
 from .._validation import as_classes, check_count
 from .covariance import CovarianceDescriptor
-from .signals import Array, Signals, SignalTransformer
+from .signals import Array, Signals
 from .subspace import pooled_covariance, principal_filters
+from .transformer import SignalTransformer
 
 _WHY_ONE_LENGTH = "evoked responses are compared time sample by time sample"
+
+
+class _Templates(NamedTuple):
+    """What trials are stacked under and filtered by. The first axis runs over several fits."""
+
+    prototypes: Array
+    filters: Array | None
 
 
 class _UnderPrototypes(Signals):
     """Filtered trials stacked under the prototypes, a batch at a time."""
 
-    def __init__(self, trials: Signals, prototypes: Array, filters: Array | None) -> None:
+    def __init__(self, trials: Signals, templates: _Templates, fits: Array) -> None:
         super().__init__(trials.samples, None, trials.ids)
-        self.trials, self.prototypes, self.filters = trials, prototypes, filters
-        self.n_channels = len(prototypes) + (trials.n_channels if filters is None else len(filters))
-        self.dtype = np.result_type(self.dtype, prototypes)
+        self.trials, self.fits = trials, fits  # Which fit serves each trial.
+        self.prototypes, self.filters = templates
+        n_outputs = trials.n_channels if self.filters is None else self.filters.shape[1]
+        self.n_channels = self.prototypes.shape[1] + n_outputs
+        self.dtype = np.result_type(self.dtype, self.prototypes)
 
     def batches(self, chosen: Array | None = None) -> Iterator[tuple[Array, Array]]:
         for indices, stack in self.trials.finite_batches(chosen):
             self.check_not_flat(indices, (stack == stack[:, :, :1]).all(axis=2))
-            prototypes = np.broadcast_to(self.prototypes, (len(stack), *self.prototypes.shape))
-            yield (
-                indices,
-                np.hstack([prototypes, stack if self.filters is None else self.filters @ stack]),
-            )
+            fits = self.fits[indices] if len(self.prototypes) > 1 else 0
+            shape = len(stack), *self.prototypes.shape[1:]
+            outputs = stack if self.filters is None else self.filters[fits] @ stack
+            yield indices, np.hstack([np.broadcast_to(self.prototypes[fits], shape), outputs])
 
 
 class ERPCovariance(SignalTransformer):
@@ -48,7 +59,11 @@ class ERPCovariance(SignalTransformer):
     estimator : str or object, default="shrunk"
         See `CovarianceDescriptor`. xDAWN's outputs are nearly white, so an adaptive rule such as
         "oas" can shrink away the weak correlations that carry the response.
-    rowvar : bool, default=True
+    cv : int or None, default=5
+        A trial resembles any mean that it is part of, which makes the next step overconfident. So
+        `fit_transform` describes each of this many folds by the prototypes and filters of the
+        others, and differs from `fit` followed by `transform`. With None, the two are equal.
+    rowvar : bool, default=None
         See `CovarianceDescriptor`.
 
     Attributes
@@ -61,17 +76,21 @@ class ERPCovariance(SignalTransformer):
         What each trial is multiplied by, if that reduces it.
     """
 
+    _depends_on = ("band", "rate", "onset")
+
     def __init__(
         self,
         classes: Sequence[Any] | None = None,
         *,
         n_filters: int | None = 4,
         estimator: Any = "shrunk",
-        rowvar: bool = True,
+        cv: int | None = 5,
+        rowvar: bool | None = None,
     ) -> None:
         self.classes = classes
         self.n_filters = n_filters
         self.estimator = estimator
+        self.cv = cv
         self.rowvar = rowvar
 
     def __sklearn_tags__(self) -> Tags:
@@ -80,33 +99,42 @@ class ERPCovariance(SignalTransformer):
         return tags
 
     def _fit(self, signals: Signals, y: Any) -> None:
+        self._fit_folds(signals, y, None)
+
+    def _fit_transform(self, signals: Signals, y: Any) -> Array:
+        stacked = self._fit_folds(signals, y, self.cv)
+        return self.descriptor_._transform(stacked)
+
+    def _fit_folds(self, signals: Signals, y: Any, cv: int | None) -> Signals:
+        """Fit, and return the trials under the prototypes of the folds that they are not in."""
         labels = as_classes(y, len(signals))
         signals.check_one_length(_WHY_ONE_LENGTH)
-        self.classes_ = np.unique(labels) if self.classes is None else np.atleast_1d(self.classes)
-        if absent := [c for c in self.classes_.tolist() if c not in set(labels.tolist())]:
-            raise ValueError(
-                f"The classes {absent} are not in y, which has {np.unique(labels).tolist()}."
-            )
-        responses: list[Any] = []
-        for members in (np.flatnonzero(labels == label) for label in self.classes_):
-            batches = signals.finite_batches(members)
-            responses.append(sum(stack.sum(axis=0) for _, stack in batches) / len(members))
-        self.filters_ = None
+        present, codes = np.unique(labels, return_inverse=True)
+        self.classes_ = present if self.classes is None else np.atleast_1d(self.classes)
+        if absent := [c for c in self.classes_.tolist() if c not in set(present.tolist())]:
+            raise ValueError(f"The classes {absent} are not in y, which has {present.tolist()}.")
+        fits = np.zeros(len(codes), int) if cv is None else 1 + folds_of(codes, cv)
+        responses = [_mean_responses(signals, labels == label, fits) for label in self.classes_]
+        prototypes, filters = templates = self._templates(signals, responses)
+        self.prototypes_ = prototypes[0].copy()
+        self.filters_ = None if filters is None else filters[0].copy()
+        self.descriptor_ = CovarianceDescriptor(self.estimator)
+        self.descriptor_._fit(self._with_prototypes(signals), None)
+        return _UnderPrototypes(signals, templates, fits)
+
+    def _templates(self, signals: Signals, responses: list[Array]) -> _Templates:
         if self.n_filters is not None:
             n_filters = check_count(self.n_filters, "n_filters")
             principal, variances = principal_filters(pooled_covariance(signals))
             if n_filters < len(principal):
                 whitener = principal / np.sqrt(variances)[:, None]
-                filters = [_xdawn(whitener, response)[:n_filters] for response in responses]
-                responses = [
-                    own @ response for own, response in zip(filters, responses, strict=True)
-                ]
-                self.filters_ = (
-                    np.vstack(filters) if n_filters * len(filters) < len(principal) else None
+                filters = [_xdawn(whitener, response, n_filters) for response in responses]
+                reduces_trials = n_filters * len(filters) < len(principal)
+                return _Templates(
+                    np.hstack(list(map(np.matmul, filters, responses))),
+                    np.hstack(filters) if reduces_trials else None,
                 )
-        self.prototypes_ = np.vstack(responses)
-        self.descriptor_ = CovarianceDescriptor(self.estimator)
-        self.descriptor_._fit(self._with_prototypes(signals), None)
+        return _Templates(np.hstack(responses), None)
 
     def _with_prototypes(self, signals: Signals) -> Signals:
         signals.check_one_length(_WHY_ONE_LENGTH)
@@ -115,13 +143,27 @@ class ERPCovariance(SignalTransformer):
                 f"The trials have {signals.lengths[0]} time samples, but had "
                 f"{self.prototypes_.shape[1]} at fit. Cut the same window round each event."
             )
-        return _UnderPrototypes(signals, self.prototypes_, self.filters_)
+        filters = None if self.filters_ is None else self.filters_[None]
+        only = _Templates(self.prototypes_[None], filters)
+        return _UnderPrototypes(signals, only, np.zeros(len(signals), int))
 
     def _transform(self, signals: Signals) -> Array:
         return self.descriptor_._transform(self._with_prototypes(signals))
 
 
-def _xdawn(whitener: Array, response: Array) -> Array:
-    """Return filters in falling order of the response's share of their output power."""
-    whitened = whitener @ (response - response.mean(axis=1, keepdims=True))
-    return np.linalg.eigh(whitened @ whitened.conj().T)[1][:, ::-1].conj().T @ whitener
+def _mean_responses(signals: Signals, members: Array, fits: Array) -> Array:
+    """Return the mean of all `members`, and then their means without each fold."""
+    shares = members & (fits != np.arange(fits.max() + 1)[:, None])
+    shares[0] = members
+    shares = shares / shares.sum(axis=1, keepdims=True)
+    batches = signals.finite_batches(np.flatnonzero(members))
+    return sum(np.tensordot(shares[:, indices], stack, 1) for indices, stack in batches)  # type: ignore[return-value]
+
+
+def _xdawn(whitener: Array, responses: Array, count: int) -> Array:
+    """Return the filters in whose output each response has the largest share of the power."""
+    whitened = whitener @ (responses - responses.mean(axis=2, keepdims=True))
+    filters = adjoint(np.linalg.eigh(whitened @ adjoint(whitened))[1][:, :, : -count - 1 : -1])
+    outputs = filters @ whitened
+    filters[1:] = rotation_onto(outputs[0] @ adjoint(outputs[1:])) @ filters[1:]
+    return filters @ whitener

@@ -5,7 +5,8 @@ from typing import Any
 from .._engine.gaussians import Gaussians
 from .._engine.matrices import Matrices
 from .covariance import CovarianceDescriptor
-from .signals import Signals, SignalTransformer
+from .signals import Signals
+from .transformer import SignalTransformer
 
 
 class GaussianDescriptor(SignalTransformer):
@@ -23,12 +24,12 @@ class GaussianDescriptor(SignalTransformer):
 
     def __init__(
         self,
-        estimator: Any = "oas",
+        estimator: Any = "schaefer_strimmer",
         *,
-        shrinkage: float | None = None,
+        shrinkage: float | str | None = None,
         target: str = "diagonal",
         nan_policy: str = "raise",
-        rowvar: bool = True,
+        rowvar: bool | None = None,
     ) -> None:
         self.estimator = estimator
         self.shrinkage = shrinkage

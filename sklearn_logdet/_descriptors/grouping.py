@@ -8,25 +8,30 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from .._validation import as_labels, as_numbers
+from .._base import evenly_spaced
+from .._validation import as_numbers, check_count
+from .columns import Columns, as_table, clocks_among, table_values
 
 Array = np.ndarray
-_CLOCK_NAMES = ("time", "times", "timestamp", "index", "unnamed: 0")
 
 
 class Block(np.ndarray):
     """The rows of one group. Its type says that its features are in columns."""
 
     feature_names: tuple[str, ...] | None
+    group: Any  # Its id, by which errors name it after cross-validation has moved it.
 
     def __array_finalize__(self, source: Any) -> None:
         self.feature_names = getattr(source, "feature_names", None)
+        self.group = getattr(source, "group", None)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if array.ndim != 2 or len(array) != len(self):
             return np.asarray(array)[()]  # A reduction has no rows and columns left.
         keeps_columns = array.shape == self.shape and not (context and context[0] is np.matmul)
-        return _as_block(np.asarray(array), self.feature_names if keeps_columns else None)
+        return _as_block(
+            np.asarray(array), self.feature_names if keeps_columns else None, self.group
+        )
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
@@ -35,7 +40,7 @@ class Block(np.ndarray):
         return part
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _as_block, (np.asarray(self), self.feature_names)
+        return _as_block, (np.asarray(self), self.feature_names, self.group)
 
     def transpose(self, *axes: Any) -> Any:
         """Return a plain array, since its features are no longer in columns."""
@@ -48,50 +53,10 @@ class Block(np.ndarray):
     T = property(transpose)  # type: ignore[assignment]
 
 
-def _as_block(rows: Array, feature_names: tuple[str, ...] | None) -> Block:
+def _as_block(rows: Array, feature_names: tuple[str, ...] | None, group: Any = None) -> Block:
     block = rows.view(Block)
-    block.feature_names = feature_names
+    block.feature_names, block.group = feature_names, group
     return block
-
-
-def as_table(X: Any) -> Any:
-    """Return a narwhals view of a pandas, polars or similar table, and None for anything else."""
-    if not hasattr(X, "columns"):
-        return None
-    import narwhals
-
-    return narwhals.from_native(X, eager_only=True)
-
-
-def table_values(
-    table: Any, features: Sequence[Any], name: str
-) -> tuple[Array, tuple[str, ...] | None]:
-    """Return numeric columns of a table, with NaN where a value is missing, and their names."""
-    import narwhals
-
-    columns = []
-    for feature in features:
-        column = _get_column(table, feature)
-        if not (column.dtype.is_numeric() or column.dtype == narwhals.Boolean):
-            if column.to_numpy().dtype.kind != "c":
-                raise ValueError(
-                    f"Column {feature!r} of {name} has type {column.dtype}, which is not numeric. "
-                    "Convert it, drop it, or list the numeric ones in group_rows(features=...)."
-                )
-        elif column.dtype != narwhals.Float32:
-            column = column.cast(narwhals.Float64)
-        columns.append(column.to_numpy())
-    if not columns:
-        raise ValueError(f"{name} has no feature columns.")
-    named = all(isinstance(feature, str) for feature in features)
-    return np.column_stack(columns), tuple(features) if named else None
-
-
-def _get_column(table: Any, name: Any) -> Any:
-    if table is None or name not in table.columns:
-        found = "X is not a table" if table is None else f"X has the columns {table.columns}"
-        raise ValueError(f"There is no column {name!r}: {found}.")
-    return table.get_column(name)
 
 
 def _factorize(values: Array) -> Array:
@@ -109,54 +74,14 @@ def _factorize(values: Array) -> Array:
     return np.fromiter(map(numbers.__getitem__, items), np.intp, count)
 
 
-class _Columns:
-    """Resolves arguments that are column names or values, and remembers the names used."""
-
-    def __init__(self, table: Any, n_rows: int) -> None:
-        self.table, self.n_rows = table, n_rows
-        self.used: set[Any] = set()
-
-    def one(self, column: Any, name: str) -> Array:
-        if is_named := isinstance(column, str):
-            self.used.add(column)
-            column = _get_column(self.table, column).to_numpy()
-        values = as_labels(column, name, self.n_rows)
-        if not is_named and self.table is not None:  # The labels must not stay among the features.
-            for candidate in self.table.columns:
-                own = self.table.get_column(candidate)
-                if np.array_equal(own[:1].to_numpy(), values[:1]) and np.array_equal(
-                    own.to_numpy(), values
-                ):
-                    self.used.add(candidate)
-        return values
-
-    def several(self, columns: Any, name: str) -> list[Array]:
-        if (table := as_table(columns)) is not None:
-            self.used.update(table.columns)
-            columns = [table.get_column(c).to_numpy() for c in table.columns]
-        elif isinstance(columns, np.ndarray) and columns.ndim == 2:
-            columns = list(columns.T)
-        elif not (isinstance(columns, list | tuple) and columns):
-            columns = [columns]
-        elif len(columns) == self.n_rows and not self._names_columns(columns):
-            is_composite = isinstance(columns[0], tuple)
-            columns = [list(c) for c in zip(*columns, strict=True)] if is_composite else [columns]
-        elif np.ndim(columns[0]) == 0 and not self._names_columns(columns[:1]):
-            columns = [columns]
-        return [self.one(column, name) for column in columns]
-
-    def _names_columns(self, items: Sequence[Any]) -> bool:
-        known = [] if self.table is None else self.table.columns
-        return all(isinstance(item, str) and item in known for item in items)
-
-
 def group_rows(
     X: Any,
     groups: Any,
     y: Any = None,
     *,
-    features: Sequence[str] | None = None,
+    features: Sequence[Any] | None = None,
     sort_by: Any = None,
+    min_rows: int = 1,
     **per_row: Any,
 ) -> Bunch:
     """Split a long table into one block of rows for each group, in order of first appearance.
@@ -164,15 +89,21 @@ def group_rows(
     Parameters
     ----------
     X : array-like or table of shape (n_rows, n_columns)
-        One observation in each row. pandas and polars tables both work.
+        One observation in each row. pandas and polars tables both work, lazy ones too. A level of
+        a pandas index can be named like a column.
     groups : array-like of shape (n_rows,), column name, or a list of either
         The group of each row. Groups may be interleaved and of unequal size.
     y : array-like of shape (n_rows,) or column name, default=None
         The label of each row. It must be the same within a group.
-    features : list of str, default=None
-        The columns to keep. None keeps all that no other argument uses.
-    sort_by : array-like of shape (n_rows,) or column name, default=None
-        Orders the rows within each block, for example by time. None keeps their order.
+    features : list of column names, default=None
+        The columns to keep. None keeps all that no other argument uses, except for clocks, such as
+        a time stamp or a row counter, which are left out with a warning.
+    sort_by : array-like of shape (n_rows,), column name, or a list of either, default=None
+        Orders the rows within each block, for example by time. None keeps their order. An ordered
+        categorical goes by its categories. Text is refused unless its order is beyond doubt, as
+        that of ISO dates is.
+    min_rows : int, default=1
+        Leave out the groups that have fewer rows. A covariance needs 2.
     **per_row : array-like of shape (n_rows,) or column name
         Further columns to reduce like `y`, such as ``subject="subject"``.
 
@@ -183,7 +114,7 @@ def group_rows(
         every descriptor accepts and cross-validation can split. What ``np.stack`` or SciPy make of
         them are plain arrays, which need ``rowvar=False``. ``ids``, ``y`` and each
         keyword hold one value for each group; ids from several columns are tuples.
-        ``feature_names`` lists the columns used.
+        ``features`` lists the columns used, and ``feature_names`` their names as text.
 
     Examples
     --------
@@ -204,7 +135,7 @@ def group_rows(
                 f"X must have shape (n_rows, n_columns), and be a table if features are named; "
                 f"got an array of shape {values.shape}."
             )
-    columns = _Columns(table, len(X))
+    columns = Columns(table, len(values if table is None else table))
     if not columns.n_rows:
         raise ValueError("X has no rows.")
 
@@ -213,7 +144,7 @@ def group_rows(
     for key in keys[1:]:
         more = _factorize(key)
         codes = _factorize(codes * (more.max() + 1) + more)
-    order, bounds = _order_rows(codes, None if sort_by is None else columns.one(sort_by, "sort_by"))
+    order, bounds = _order_rows(codes, [] if sort_by is None else columns.sort_keys(sort_by))
     firsts = order[bounds[:-1]]
     ids = keys[0][firsts]
     if len(keys) > 1:
@@ -226,37 +157,52 @@ def group_rows(
         for name, column in {"y": y, **per_row}.items()
     }
     if table is not None:
-        unused = [column for column in table.columns if column not in columns.used]
-        clocks = [column for column in unused if str(column).lower() in _CLOCK_NAMES]
-        if clocks and features is None:
-            warnings.warn(
-                f"The column {clocks[0]!r} is taken for a feature. Name it in sort_by=, or list "
-                "the features in features=.",
-                stacklevel=2,
-            )
-        values, names = table_values(table, unused if features is None else features, "X")
+        if features is None:
+            sampled = [order[bounds[k] : bounds[k + 1]] for k in evenly_spaced(len(ids), 20)]
+            features = _features_but_clocks(table, columns.used, sampled)
+        values, names = table_values(table, features, "X")
+    kept = np.flatnonzero(np.diff(bounds) >= check_count(min_rows, "min_rows"))
+    if not kept.size:
+        raise ValueError(f"No group has min_rows={min_rows} rows. Check the groups.")
     rows = _as_block(values.take(order, axis=0), names)
-    spans = map(slice, bounds[:-1].tolist(), bounds[1:].tolist())
+    spans = map(slice, bounds[kept].tolist(), bounds[kept + 1].tolist())
     blocks = np.fromiter(map(super(Block, rows).__getitem__, spans), object)
-    return Bunch(blocks=blocks, ids=ids, feature_names=names, **reduced)
+    for block, group in zip(blocks, ids[kept].tolist(), strict=True):
+        block.group = group
+    reduced = {name: None if found is None else found[kept] for name, found in reduced.items()}
+    return Bunch(blocks=blocks, ids=ids[kept], feature_names=names, features=features, **reduced)
 
 
-def _order_rows(codes: Array, sort_by: Array | None) -> tuple[Array, Array]:
+def _features_but_clocks(table: Any, used: set[Any], rows_of_groups: list[Array]) -> list[Any]:
+    unused = [column for column in table.columns if column not in used]
+    rows_of_groups = [rows[:1000] for rows in rows_of_groups]
+    values, _ = table_values(table[np.concatenate(rows_of_groups)], unused, "X")
+    clocks = clocks_among(unused, np.split(values, np.cumsum(list(map(len, rows_of_groups)))))
+    if not 0 < len(clocks) < len(unused):
+        return unused
+    warnings.warn(
+        f"The column {' and '.join(map(repr, clocks))} looks like a clock, so it is left out. Name "
+        "it in sort_by=, or list the features in features=.",
+        stacklevel=3,
+    )
+    return [column for column in unused if column not in clocks]
+
+
+def _order_rows(codes: Array, keys: list[Array]) -> tuple[Array, Array]:
     """Return the rows group by group, and where each group starts."""
-    positions = np.arange(len(codes))
-    by_time = positions if sort_by is None else np.argsort(sort_by, kind="stable")
+    by_time = positions = np.arange(len(codes))
+    for key in reversed(keys):
+        by_time = by_time[np.argsort(key[by_time], kind="stable")]
     # Building a CSR matrix is a stable counting sort.
     layout = sparse.csr_array((by_time, (codes[by_time], positions)))
-    order = layout.data
-    if sort_by is not None:
-        later, earlier = order[1:], order[:-1]
-        if (ties := (codes[later] == codes[earlier]) & (sort_by[later] == sort_by[earlier])).any():
-            warnings.warn(
-                f"Rows {earlier[ties][0]} and {later[ties][0]} have the same group and the same "
-                "sort_by. If ids repeat between subjects, group by both columns.",
-                stacklevel=3,
-            )
-    return order, layout.indptr
+    later, earlier = layout.data[1:], layout.data[:-1]
+    if keys and (ties := np.all([k[later] == k[earlier] for k in (codes, *keys)], axis=0)).any():
+        warnings.warn(
+            f"Rows {earlier[ties][0]} and {later[ties][0]} have the same group and the same "
+            "sort_by. If ids repeat between subjects, group by both columns.",
+            stacklevel=3,
+        )
+    return layout.data, layout.indptr
 
 
 def _one_per_group(values: Array, name: str, codes: Array, firsts: Array, ids: Array) -> Array:

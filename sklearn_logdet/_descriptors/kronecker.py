@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._base import StackEstimator, StackOutputMixin, atomic, slices
+from .._domains import WithDomains
 from .._engine import lapack
 from .._engine.kroneckers import Kroneckers
 from .._engine.matrices import Matrices
@@ -55,7 +56,7 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
         self.tol = tol
 
     def _read(self, X: Any, reset: bool) -> Array:
-        arrays = as_numbers(self._prepare(X, reset), "X")
+        arrays = as_numbers(self._prepare(WithDomains.strip(X), reset), "X")
         if arrays.ndim < 3 + self.replicates or not arrays.size:
             axes = "n_samples, n_replicates" if self.replicates else "n_samples"
             raise ValueError(
@@ -71,7 +72,7 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
         self.shape_ = self._read(X, reset=True).shape[2:]
         return self
 
-    def transform(self, X: Any) -> Kroneckers:
+    def transform(self, X: Any) -> Any:
         """Return the factors of each array."""
         self._check_fitted()
         arrays = self._read(X, reset=False)
@@ -97,9 +98,8 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        return Kroneckers(
-            [Matrices.checked(stack, f"Factor {axis} of X") for axis, stack in enumerate(factors)]
-        )
+        checked = [Matrices.checked(stack, f"Factor {k} of X") for k, stack in enumerate(factors)]
+        return WithDomains.carry(X, Kroneckers(checked))
 
     def _centred(self, arrays: Array, start: int) -> Array:
         arrays = arrays.astype(working_dtype(arrays))

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import StackEstimator, StackOutputMixin, atomic, slices
-from .._validation import as_numbers, check_count, check_memory
-from .shrinkage import Array, diagonals, moments, oas_intensity, shrink
+from .._domains import WithDomains
+from .._validation import as_numbers, check_count, check_memory, check_option
+from .shrinkage import RULES, Array, diagonals, moments, shrink
 
 
 class RegionCovariance(StackOutputMixin, StackEstimator):
@@ -22,6 +23,8 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
     ----------
     coordinates : bool, default=False
         Add each pixel's column and row as features, so that the layout counts too.
+    estimator : {"schaefer_strimmer", "oas"}, default="schaefer_strimmer"
+        See `CovarianceDescriptor`.
 
     Attributes
     ----------
@@ -40,8 +43,9 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
     ((3, 5, 5), (31, 31, 5, 5))
     """
 
-    def __init__(self, *, coordinates: bool = False) -> None:
+    def __init__(self, *, coordinates: bool = False, estimator: str = "schaefer_strimmer") -> None:
         self.coordinates = coordinates
+        self.estimator = estimator
 
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -58,22 +62,25 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
         -------
         self : object
         """
-        largest = 0.0
-        for images in _batches(self._prepare(X, reset=True), None):
-            largest, self.n_colors_ = max(largest, np.abs(images).max()), images.shape[3]
+        check_option(self.estimator, "estimator", RULES)
+        lowest, highest = np.inf, -np.inf
+        for images in _batches(self._prepare(WithDomains.strip(X), reset=True), None):
+            lowest, highest = min(lowest, images.min()), max(highest, images.max())
+            self.n_colors_ = images.shape[3]
+        span = highest - lowest or abs(highest) or 1
         # A power of two, so that the folds of a search get the same descriptors.
-        self.noise_variance_ = float(1e-4 * 2 ** np.ceil(np.log2(largest or 1))) ** 2
+        self.noise_variance_ = float(1e-4 * 2 ** np.ceil(np.log2(span))) ** 2
         return self
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any) -> Any:
         """Return one matrix for each image; see `fit`."""
         self._check_fitted()
         parts = []
-        for images in _batches(self._prepare(X, reset=False), self.n_colors_):
+        for images in _batches(self._prepare(WithDomains.strip(X), reset=False), self.n_colors_):
             features = self._features(images)
             pixels = features.reshape(*features.shape[:2], -1)
             parts.append(self._regularize(moments(pixels)[1], pixels.shape[2]))
-        return np.concatenate(parts)
+        return WithDomains.carry(X, np.concatenate(parts))
 
     def windows(self, image: ArrayLike, size: int | tuple[int, int], step: int = 1) -> Array:
         """Describe every window of one image, in a time that does not depend on the window's size.
@@ -130,7 +137,8 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
 
     def _regularize(self, covariances: Array, n_pixels: int) -> Array:
         diagonals(covariances)[:, : self.n_colors_ + 4] += self.noise_variance_
-        shrink(covariances, oas_intensity(covariances, n_pixels, "diagonal"), "diagonal")
+        intensity = RULES[self.estimator](covariances, n_pixels, "diagonal", 0)
+        shrink(covariances, intensity, "diagonal")
         return covariances
 
 

@@ -7,11 +7,11 @@ from scipy.spatial.distance import pdist
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import kernel_metrics
 
-from .._base import slices
+from .._base import evenly_spaced, slices
 from .._engine.operators import Kernel, Operators
-from .._pairwise import evenly_spaced
 from .._validation import check_count, check_option, check_real
-from .signals import Array, Signals, SignalTransformer
+from .signals import Array, Signals
+from .transformer import SignalTransformer
 
 _BANDWIDTH_METRICS = {"rbf": "sqeuclidean", "laplacian": "cityblock"}
 _RELATIVE_RHO, _RELATIVE_GAMMA = 0.003, 0.25
@@ -44,7 +44,7 @@ class RKHSDescriptor(SignalTransformer):
         Use this many Nyström features, and return matrices of that size.
     random_state : int, RandomState or None, default=0
         Chooses the Nyström landmarks.
-    rowvar : bool, default=True
+    rowvar : bool, default=None
         See `CovarianceDescriptor`.
 
     Attributes
@@ -68,7 +68,7 @@ class RKHSDescriptor(SignalTransformer):
         rank: int | None = None,
         n_components: int | None = None,
         random_state: Any = 0,
-        rowvar: bool = True,
+        rowvar: bool | None = None,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma

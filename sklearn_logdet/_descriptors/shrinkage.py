@@ -11,6 +11,7 @@ from .._engine.formulas import EPSILON
 
 Array = np.ndarray
 _TYLER_ITERATIONS = 300
+_LEAST_IMAGINED = 2  # Time samples of uncorrelated channels that shrinkage amounts to.
 
 
 def diagonals(stack: Array) -> Array:
@@ -60,26 +61,54 @@ def _error_share(error: Array, distance: Array) -> Array:
     return np.divide(error, distance, out=np.ones(len(error)), where=distance > error)
 
 
-def oas_intensity(covariances: Array, n_times: int, target: str) -> Array:
+def oas_intensity(covariances: Array, n_times: int, target: str, n_flat: Array | int) -> Array:
     """Return the weight of the target by the OAS rule, in scikit-learn's form."""
-    n = covariances.shape[1]
-    norms = _squared_norms(covariances, _standardizers(diagonals(covariances).real, target))
+    n = covariances.shape[1] - n_flat
+    scale = _standardizers(diagonals(covariances).real, target)
+    norms = _squared_norms(covariances, scale) - n_flat
     return _error_share((norms + n**2) / (n_times + 1), norms - n)
 
 
-def shrinkage_intensity(
-    rule: str | float, covariances: Array, signals: Array, target: str
+def correlation_intensity(
+    covariances: Array, n_times: int, target: str, n_flat: Array | int
 ) -> Array:
-    """Return the weight of the target: a fixed one, or by the rule "oas" or "ledoit_wolf"."""
+    """Return the weight of the diagonal by Schäfer and Strimmer's rule, for Gaussian samples.
+
+    It is the variance of the sample correlations over their sum of squares. OAS also counts the
+    variance of the diagonal, which is not shrunk here, and so shrinks few channels far too much.
+    """
+    size = covariances.shape[1]
+    n, scale = size - n_flat, 1 / diagonals(covariances).real
+    squares = squared(covariances) * scale[:, None, :]
+    squares *= scale[:, :, None]
+    squares = squares.reshape(len(squares), -1)
+    second, fourth = squares.sum(axis=1) - size, np.vecdot(squares, squares) - size
+    intensity = _error_share((n * (n - 1) - 2 * second + fourth) / (n_times - 1), second)
+    # The floor keeps dependent channels definite. The ceiling, the weight of n imagined time
+    # samples, stops the few noisy terms of a small matrix from wiping out a real correlation.
+    return np.minimum(np.maximum(intensity, _LEAST_IMAGINED / n_times), n / (n + n_times))
+
+
+RULES = {"schaefer_strimmer": correlation_intensity, "oas": oas_intensity}
+
+
+def shrinkage_intensity(
+    rule: str | float, covariances: Array, signals: Array, target: str, n_flat: Array | int
+) -> Array:
+    """Return the weight of the target: a fixed one, or by one of the `RULES` or "ledoit_wolf".
+
+    `n_flat` channels of each sample have a stand-in variance and no covariance. They do not count.
+    """
     count, n_channels, n_times = signals.shape
     if not isinstance(rule, str):
         return np.full(count, rule)
-    if rule == "oas" or n_times == 2:  # Ledoit and Wolf see no error in two centred samples.
-        return oas_intensity(covariances, n_times, target)
+    if rule in RULES or n_times == 2:  # Ledoit and Wolf see no error in two centred samples.
+        return RULES.get(rule, oas_intensity)(covariances, n_times, target, n_flat)
     scale = _standardizers(diagonals(covariances).real, target)
     norms = _squared_norms(covariances, scale)
     fourth_moments = ((scale[:, None, :] @ squared(signals)) ** 2).mean(axis=(1, 2))
-    return _error_share(np.maximum(fourth_moments - norms, 0) / n_times, norms - n_channels)
+    error = np.maximum(fourth_moments - (norms - n_flat), 0) / n_times
+    return _error_share(error, norms - n_channels)
 
 
 def shrink(covariances: Array, intensity: Array, target: str) -> None:
@@ -91,7 +120,9 @@ def shrink(covariances: Array, intensity: Array, target: str) -> None:
     diagonals(covariances)[:] = variances
 
 
-def tyler(signals: Array, start: Array, flat: Array, rule: str | float, target: str) -> Array:
+def tyler(
+    signals: Array, start: Array, flat: Array, rule: str | float, target: str, n_flat: Array
+) -> Array:
     """Return Tyler's M-estimates, shrunk at each step and scaled as a Gaussian's covariance.
 
     `flat` marks the channels whose variance has to stay what it is in `start`.
@@ -111,7 +142,7 @@ def tyler(signals: Array, start: Array, flat: Array, rule: str | float, target: 
         middle = np.nanmedian(np.where(distances > 0, distances, np.nan), axis=1)
         new *= (middle / gaussian_median[pending] / drift)[:, None, None]
         diagonals(new)[~live] = diagonals(start)[pending][~live]
-        shrink(new, shrinkage_intensity(rule, new, weighted, target), target)
+        shrink(new, shrinkage_intensity(rule, new, weighted, target, n_flat[pending]), target)
         covariances[pending] = new
         scales = np.sqrt(diagonals(new).real)
         change = np.abs(new - old) / scales[:, :, None] / scales[:, None, :]

@@ -1,17 +1,16 @@
 """Reading multichannel signals in the forms that people hold them."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.utils import Bunch
 
-from .._base import StackEstimator, StackOutputMixin, atomic, slices
+from .._base import slices
 from .._validation import as_numbers, working_dtype
-from .domains import WithDomains
-from .grouping import Block, as_table, group_rows, table_values
+from .columns import as_table, is_table, table_values
+from .epochs import Recorded, Recording, is_epochs, read_epochs, with_recording
+from .grouping import Block
 
 Array = np.ndarray
 Names = tuple[str, ...] | None
@@ -21,8 +20,11 @@ _BATCH_ENTRIES = 2**17  # A batch and its temporaries stay in the cache.
 class Signals:
     """Samples of shape (n_channels, n_times), not yet copied or converted."""
 
+    recordings: Sequence[Recording] = ()  # The distinct ones, of samples that came as Epochs.
+    has_known_axes = True  # As tables and Epochs have, and plain arrays have not.
+
     def __init__(
-        self, samples: Array | list[Array], names: Names, ids: Array | None = None
+        self, samples: Array | list[Array], names: Names, ids: list[Any] | None = None
     ) -> None:
         self.samples, self.names, self.ids = samples, names, ids
         self.n_channels = samples[0].shape[0]
@@ -36,7 +38,7 @@ class Signals:
 
     def name_sample(self, index: int) -> str:
         """Say which sample this is, in the user's terms."""
-        return f"X[{index}]" if self.ids is None else f"Group {self.ids[[index]].tolist()[0]!r}"
+        return f"X[{index}]" if self.ids is None else f"Group {self.ids[index]!r}"
 
     def name_channel(self, index: int) -> str:
         """Say which channel this is, in the user's terms."""
@@ -121,6 +123,10 @@ class Signals:
 
     def map(self, function: Callable[[Array], Array]) -> Any:
         """Apply a function of stacks; return one stack, or a list if the lengths differ."""
+        recording = self.recordings[0] if len(self.recordings) == 1 else None
+        return with_recording(self._map(function), recording)
+
+    def _map(self, function: Callable[[Array], Array]) -> Any:
         results: Any = None
         for indices, stack in self.batches():
             mapped = function(stack)
@@ -135,40 +141,22 @@ class Signals:
         return results
 
 
-def _is_epochs(X: Any) -> bool:
-    return hasattr(X, "get_data") and hasattr(X, "ch_names")
-
-
-def _read_epochs(epochs: Any) -> tuple[Array, Names]:
-    import mne
-
-    if not isinstance(epochs, mne.BaseEpochs):
-        raise ValueError(
-            f"X is an MNE {type(epochs).__name__}. Pass mne.Epochs, or [X.get_data()] for one "
-            "sample."
-        )
-    by_type = mne.channel_indices_by_type(epochs.info, picks="data")
-    picks = sorted(k for kind, found in by_type.items() if kind != "ref_meg" for k in found)
-    picks = [k for k in picks if epochs.ch_names[k] not in epochs.info["bads"]]
-    if not picks:
-        raise ValueError("The epochs have no good data channel. Pass epochs.get_data() to use all.")
-    return epochs.get_data(picks=picks, verbose=False), tuple(epochs.ch_names[k] for k in picks)
-
-
-def _read_item(item: Any, index: int, rowvar: bool) -> tuple[Sequence[Array] | Array, Names]:
+def _read_item(
+    item: Any, index: int, rowvar: bool
+) -> tuple[Sequence[Array] | Array, Names, Recording | None]:
     """Return the samples in one item of a list; cross-validation makes lists of Epochs."""
     if isinstance(item, Block) and item.ndim == 2:
         names = item.feature_names
-        return [item.T], names if names and len(names) == item.shape[1] else None
-    if _is_epochs(item):
-        return _read_epochs(item)
+        return [item.T], names if names and len(names) == item.shape[1] else None, None
+    if is_epochs(item):
+        return read_epochs(item)
     if (table := as_table(item)) is not None:
         values, names = table_values(table, table.columns, f"X[{index}]")
-        return [values.T], names
+        return [values.T], names, None
     sample = as_numbers(item, f"X[{index}]")
     if sample.ndim != 2:
         raise _shape_error(f"X[{index}] has shape {sample.shape}")
-    return [sample if rowvar else sample.T], None
+    return [sample if rowvar else sample.T], None, None
 
 
 def _shape_error(found: str) -> ValueError:
@@ -179,23 +167,34 @@ def _shape_error(found: str) -> ValueError:
     )
 
 
-def read_signals(X: Any, rowvar: bool, ids: Array | None = None) -> Signals:
-    """Read epochs, a ragged list, blocks, tables or MNE Epochs; `ids` names them in errors."""
-    if _is_epochs(X):
-        return Signals(*_read_epochs(X))
-    if hasattr(X, "columns"):
-        raise _shape_error(f"it is a table of shape {X.shape}")
+def read_signals(X: Any, rowvar: bool) -> Signals:
+    """Read epochs, a ragged list, blocks, tables or MNE Epochs."""
+    if is_table(X):
+        raise _shape_error("it is a table")
+    if is_epochs(X):
+        data, names, recording = read_epochs(X)
+        signals = Signals(data, names)
+        signals.recordings = [recording]
+        return signals
     holds_objects = getattr(X, "dtype", None) == object and np.ndim(X) == 1  # noqa: E721
-    if not (isinstance(X, list | tuple) or holds_objects):
-        stack = as_numbers(X, "X")
-        if stack.ndim != 3 or not stack.size:
-            raise _shape_error(f"it has shape {stack.shape}")
-        return Signals(stack if rowvar else stack.swapaxes(1, 2), None)
+    if isinstance(X, list | tuple) or holds_objects:
+        return _read_list(list(X), rowvar)
+    stack = as_numbers(X, "X")
+    if stack.ndim != 3 or not stack.size:
+        raise _shape_error(f"it has shape {stack.shape}")
+    signals = Signals(stack if rowvar else stack.swapaxes(1, 2), None)
+    if isinstance(X, Recorded) and X.recording is not None:
+        signals.recordings = [X.recording]
+    signals.has_known_axes = bool(signals.recordings)
+    return signals
 
+
+def _read_list(items: list[Any], rowvar: bool) -> Signals:
     samples: list[Array] = []
-    first_names = None
-    for index, item in enumerate(X):
-        found, names = _read_item(item, index, rowvar)
+    first_names, recordings = None, {}
+    for index, item in enumerate(items):
+        found, names, recording = _read_item(item, index, rowvar)
+        recordings[recording] = True
         first_names = first_names if index else names
         check_names(names, first_names, f"X[{index}]", "in X[0]")
         samples.extend(found)
@@ -207,7 +206,13 @@ def read_signals(X: Any, rowvar: bool, ids: Array | None = None) -> Signals:
             )
     if not samples:
         raise _shape_error("it is empty")
-    return Signals(samples, first_names, ids)
+    ids = [item.group if isinstance(item, Block) else None for item in items]
+    signals = Signals(samples, first_names, None if any(one is None for one in ids) else ids)
+    signals.recordings = list(filter(None, recordings))
+    signals.has_known_axes = (
+        isinstance(items[0], Block) or is_table(items[0]) or is_epochs(items[0])
+    )
+    return signals
 
 
 def check_names(names: Names, expected: Names, what: str, when: str) -> None:
@@ -226,91 +231,3 @@ def check_names(names: Names, expected: Names, what: str, when: str) -> None:
     raise ValueError(
         f"The channels of {what} are not those {when}: {found}. Select and order them alike."
     )
-
-
-class SignalTransformer(StackOutputMixin, StackEstimator):
-    """A transformer of signals. Subclasses supply `_fit` and `_transform`."""
-
-    rowvar: bool
-    # Routed `groups` are usually a splitter's subjects, so they come here only if asked for.
-    __metadata_request__fit = __metadata_request__transform = {"groups": False}  # noqa: RUF012
-
-    @property
-    def _takes_signals(self) -> bool:
-        return True
-
-    def _fit(self, signals: Signals, y: Any) -> None:
-        raise NotImplementedError
-
-    def _transform(self, signals: Signals) -> Any:
-        raise NotImplementedError
-
-    def _group(self, X: Any, y: Any, groups: Any, reset: bool) -> Bunch:
-        """Split a long table. Labels given for each row are reduced, and never become a channel."""
-        table, features = as_table(X), None
-        if table is not None and not reset and getattr(self, "_other_columns", None):
-            features = [column for column in table.columns if column not in self._other_columns]
-        is_per_row = isinstance(y, str) or (y is not None and len(y) == len(X))
-        grouped = group_rows(X, groups, y if is_per_row else None, features=features)
-        grouped.y = grouped.y if is_per_row else y
-        if reset and table is not None and (names := grouped.blocks[0].feature_names):
-            self._other_columns: set[str] = set(table.columns) - set(names)
-        return grouped
-
-    def _read(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Signals, Any]:
-        X, ids = self._prepare(WithDomains.strip(X), reset), None
-        if groups is not None:
-            grouped = self._group(X, y, groups, reset)
-            X, y, ids = grouped.blocks, grouped.y, grouped.ids
-        signals = read_signals(X, self.rowvar, ids)
-        if self._takes_signals and signals.are_symmetric():
-            warnings.warn(
-                "X looks like covariance matrices already, but is read as signals. Give matrices "
-                "straight to the estimator, with no descriptor.",
-                stacklevel=2,
-            )
-        if reset:
-            self.n_features_in_, self.channel_names_ = signals.n_channels, signals.names
-        elif hasattr(self, "channel_names_"):
-            check_names(signals.names, self.channel_names_, "X", "seen at fit")
-            if signals.n_channels != self.n_features_in_:
-                raise ValueError(
-                    f"X has {signals.n_channels} channels, but {type(self).__name__} was fitted on "
-                    f"{self.n_features_in_}. If X has its channels on the other axis, transpose "
-                    f"it, or check that rowvar={self.rowvar} fits."
-                )
-        return signals, y
-
-    @atomic
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Learn from the training signals.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_channels, n_times)
-            Also a list of samples of unequal length, the blocks of `group_rows`, a list of
-            tables, MNE Epochs, or with `groups` a long table.
-        y : array-like of shape (n_samples,), default=None
-            Labels, for the transformers that use them. With `groups`, also one for each row, or the
-            name of their column.
-        groups : array-like of shape (n_rows,) or column name, default=None
-            The sample to which each row of a long table belongs.
-
-        Returns
-        -------
-        self : object
-        """
-        self._fit(*self._read(X, y, groups, reset=True))
-        return self
-
-    def transform(self, X: Any, groups: Any = None) -> Any:
-        """Transform each sample, or each group in order of first appearance; see `fit`."""
-        self._check_fitted()
-        return WithDomains.carry(X, self._transform(self._read(X, None, groups, reset=False)[0]))
-
-    @atomic
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
-        """Fit and transform, reading the signals once; see `fit`."""
-        signals, y = self._read(X, y, groups, reset=True)
-        self._fit(signals, y)
-        return WithDomains.carry(X, self._transform(signals))

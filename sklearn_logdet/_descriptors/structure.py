@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._base import StackEstimator, StackOutputMixin, atomic
+from .._domains import WithDomains
 from .._validation import as_square_stack, check_count
-from .domains import WithDomains
-from .signals import Array, Signals, SignalTransformer
+from .signals import Array, Signals
+from .transformer import SignalTransformer
 
 
 class TimeDelay(SignalTransformer):
@@ -21,7 +22,7 @@ class TimeDelay(SignalTransformer):
     ----------
     delays : int or sequence of int, default=2
         The delays in time samples. A number k means 1, 2, ..., k.
-    rowvar : bool, default=True
+    rowvar : bool, default=None
         See `CovarianceDescriptor`. The output always has its channels in rows.
 
     Examples
@@ -31,7 +32,9 @@ class TimeDelay(SignalTransformer):
     [[[2.0, 3.0], [1.0, 2.0]]]
     """
 
-    def __init__(self, delays: int | Sequence[int] = 2, *, rowvar: bool = True) -> None:
+    _depends_on = ("band", "rate")
+
+    def __init__(self, delays: int | Sequence[int] = 2, *, rowvar: bool | None = None) -> None:
         self.delays = delays
         self.rowvar = rowvar
 
@@ -80,7 +83,9 @@ class BlockDiagonal(StackOutputMixin, StackEstimator):
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check that the blocks tile matrices X of shape (n_samples, n, n)."""
-        n = self.n_features_in_ = as_square_stack(self._prepare(X, reset=True), "X").shape[1]
+        n = self.n_features_in_ = as_square_stack(
+            self._prepare(WithDomains.strip(X), reset=True), "X"
+        ).shape[1]
         sizes = [check_count(size, "each block size") for size in np.atleast_1d(self.block_sizes)]
         sizes = sizes if np.ndim(self.block_sizes) else sizes * (n // sizes[0])
         if sum(sizes) != n:
@@ -94,6 +99,6 @@ class BlockDiagonal(StackOutputMixin, StackEstimator):
     def transform(self, X: Any) -> Any:
         """Return the matrices with zeros outside the blocks."""
         self._check_fitted()
-        stack = as_square_stack(self._prepare(X, reset=False), "X")
+        stack = as_square_stack(self._prepare(WithDomains.strip(X), reset=False), "X")
         self._check_size(stack)
         return WithDomains.carry(X, stack * self.mask_)

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._validation import as_symmetric, check_count, check_option
 from .shrinkage import clear_channels, is_flat, moments
-from .signals import Array, Signals, SignalTransformer
+from .signals import Array, Signals
+from .transformer import SignalTransformer
 
 # Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.
 _RANK_FLOOR = 1e-6
@@ -52,7 +53,7 @@ class CommonSubspace(SignalTransformer):
         pooled correlation matrix.
     acts_on : {"signals", "matrices"}, default="signals"
         Whether X holds signals, or singular covariance matrices.
-    rowvar : bool, default=True
+    rowvar : bool, default=None
         See `CovarianceDescriptor`. The output always has its channels in rows.
 
     Attributes
@@ -64,7 +65,7 @@ class CommonSubspace(SignalTransformer):
     """
 
     def __init__(
-        self, rank: int | None = None, *, acts_on: str = "signals", rowvar: bool = True
+        self, rank: int | None = None, *, acts_on: str = "signals", rowvar: bool | None = None
     ) -> None:
         self.rank = rank
         self.acts_on = acts_on

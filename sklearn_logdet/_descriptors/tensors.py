@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import StackEstimator, StackOutputMixin, atomic
+from .._domains import WithDomains
 from .._engine.lapack import adjoint
 from .._validation import (
     as_numbers,
@@ -17,7 +18,6 @@ from .._validation import (
     check_real,
     name_samples,
 )
-from .domains import WithDomains
 
 Array = np.ndarray
 _BY_LOWER_ROWS = [[0, 1, 3], [1, 2, 4], [3, 4, 5]]
@@ -88,13 +88,25 @@ def _as_mask(mask: ArrayLike) -> Array:
     return (values != 0) & (values == values)  # Files hold masks as floats, some with NaN.
 
 
+def _are_placeholders(tensors: Array) -> Array:
+    """Mark the tiny multiples of the identity to which a fit clips a voxel without signal."""
+    sizes = np.abs(tensors).max(axis=(1, 2))
+    anisotropy = np.abs(tensors - tensors[:, :1, :1] * np.eye(tensors.shape[1])).max(axis=(1, 2))
+    is_isotropic, is_tissue = anisotropy <= 1e-3 * sizes, anisotropy > 1e-3 * sizes
+    if not is_isotropic.any():
+        return is_isotropic
+    typical = np.median(sizes[is_tissue]) if is_tissue.any() else sizes[is_isotropic].max()
+    return is_isotropic & (sizes < 1e-4 * typical)
+
+
 def volume_to_samples(tensors: ArrayLike, mask: ArrayLike | None = None) -> tuple[Array, Array]:
     """Take the tensors of a volume that lie inside a mask and are not background.
 
     Parameters
     ----------
     tensors : array-like of shape (X, Y, Z, 3, 3)
-        Voxels that are all zero or all NaN are background.
+        Background is all zero, all NaN, or a multiple of the identity below 1e-4 of the tissue's
+        size, which is what DIPY fits where there is no signal.
     mask : array-like of shape (X, Y, Z), default=None
         Non-zero where a voxel is wanted. None wants all.
 
@@ -105,7 +117,8 @@ def volume_to_samples(tensors: ArrayLike, mask: ArrayLike | None = None) -> tupl
         The voxels taken, for `samples_to_volume`.
     """
     volume = as_square(tensors, "tensors")
-    taken = ((volume != 0) & (volume == volume)).any(axis=(-2, -1))
+    taken = np.asarray(((volume != 0) & (volume == volume)).any(axis=(-2, -1)))
+    taken[taken] = ~_are_placeholders(volume[taken])
     if mask is not None:
         if np.shape(mask) != taken.shape:
             raise ValueError(
@@ -174,7 +187,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
     def _repair(self, X: Any, reset: bool) -> tuple[Array, Array]:
         """Return the repaired matrices, and which were changed."""
         floor = check_real(self.floor, "floor", above=1e-12, most=1)
-        stack = as_symmetric(as_square_stack(self._prepare(X, reset), "X"), "X")
+        stack = as_symmetric(as_square_stack(self._prepare(WithDomains.strip(X), reset), "X"), "X")
         if not reset:
             self._check_fitted()
             self._check_size(stack)
@@ -192,10 +205,13 @@ class RepairSPD(StackOutputMixin, StackEstimator):
         lifted = np.maximum(eigenvalues, floors[changed, None])
         stack[changed] = vectors * lifted[:, None, :] @ adjoint(vectors)
         if len(stack) >= 10 and changed.mean() > _MANY:
+            advice = (
+                "Check the mask, and the order given to tensors_from_components."
+                if stack.shape[1] == 3
+                else "Check that they are covariances, with their diagonal, and not logarithms."
+            )
             warnings.warn(
-                f"{changed.sum()} of {len(stack)} matrices need repair. Check the mask, and the "
-                "order given to tensors_from_components.",
-                stacklevel=3,
+                f"{changed.sum()} of {len(stack)} matrices need repair. {advice}", stacklevel=3
             )
         return stack, changed
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._base import StackEstimator
-from .._descriptors.domains import WithDomains
+from .._domains import WithDomains
 from .._engine import parallel
 from .._engine.matrices import Matrices
 from .._engine.samples import Array, Samples
@@ -26,7 +26,7 @@ class DescriptorEstimator(StackEstimator):
     def _read_training(
         self, X: Any, n_partners: float | None = 0, keeps_factors: bool = True
     ) -> Samples:
-        X = self._prepare(WithDomains.strip(X), reset=True)
+        X = self._prepare(X, reset=True)
         samples = as_samples(X, "X", n_partners, keeps_factors)
         self._describe_training(samples)
         return samples
@@ -43,7 +43,7 @@ class DescriptorEstimator(StackEstimator):
         self, X: Any, n_partners: float = 0, *, any_scale: bool = False, keeps_factors: bool = True
     ) -> Samples:
         self._check_fitted()
-        X = self._prepare(WithDomains.strip(X), reset=False)
+        X = self._prepare(X, reset=False)
         samples = as_samples(X, "X", n_partners, keeps_factors)
         if samples.layout != self._layout:
             raise ValueError(
@@ -123,7 +123,7 @@ class PairwiseEstimator(DescriptorEstimator):
             self._measure.check_accepts(X.table.samples)
             return X
         if self._is_precomputed:
-            source = Precomputed(X)
+            source = Precomputed(WithDomains.strip(X))
             self.n_features_in_ = source.rows.shape[1]
             _check_training_divergences(source.rows, self._needs_symmetry)
             return source
@@ -144,7 +144,7 @@ class PairwiseEstimator(DescriptorEstimator):
                 any_scale=any_scale,
                 keeps_factors=self._measure.needs_factors,
             )
-        source = Precomputed(X)
+        source = Precomputed(WithDomains.strip(X))
         if source.rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {source.rows.shape[1]} features, but {type(self).__name__} is expecting "

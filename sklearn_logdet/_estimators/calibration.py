@@ -1,26 +1,85 @@
-"""Probabilities from class scores, by one temperature, which keeps the scores' order."""
+"""Probabilities from class scores: a softmax at one temperature, shifted by the class sizes."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
 Array = np.ndarray
+_LOG_FACTORS = (-5, 7)  # Limits of the sharpness, for scores that span 1.
+
+
+def _soft_targets(codes: Array, weights: Array, n_classes: int) -> Array:
+    """Return weighted class indicators. As in Platt's method, each class has one imagined error.
+
+    That keeps separable data from giving certainty.
+    """
+    doubts = 1 / (np.bincount(codes, minlength=n_classes) + 2)[codes]
+    targets = np.repeat(doubts[:, None] / (n_classes - 1), n_classes, axis=1)
+    targets[np.arange(len(codes)), codes] = 1 - doubts
+    return targets * (weights / weights.sum())[:, None]
 
 
 def fit_sharpness(scores: Array, codes: Array, weights: Array) -> float:
     """Return the factor on `scores` whose softmax predicts the class `codes` best."""
-    n_samples, n_classes = scores.shape
     spread = np.mean(np.ptp(scores, axis=1))
     if not spread > 0:
         return 1.0
-    # As in Platt's method, one imagined error keeps separable data from giving certainty.
-    doubt = 1 / (n_samples / n_classes + 2)
-    targets = np.full(scores.shape, doubt / (n_classes - 1))
-    targets[np.arange(n_samples), codes] = 1 - doubt
-    targets *= weights[:, None]
+    targets = _soft_targets(codes, weights, scores.shape[1])
 
     def loss(log_factor: float) -> float:
         return -np.sum(targets * log_softmax(scores * (np.exp(log_factor) / spread), axis=1))
 
-    best = minimize_scalar(loss, bounds=(-5, 7), method="bounded", options={"xatol": 1e-3})
-    return float(np.exp(best.x) / spread)
+    best = minimize_scalar(loss, bounds=_LOG_FACTORS, method="bounded", options={"xatol": 1e-3})
+    trust = _trust(np.log(scores.shape[1]) - best.fun, weights)
+    return float(np.exp(best.x) * trust / spread)
+
+
+def _trust(gain: float, weights: Array) -> float:
+    """Return the share of a fitted sharpness to keep, given its gain in mean log-likelihood.
+
+    Scores of pure noise agree with the labels half of the time, by a little. As in James-Stein
+    estimation, what chance explains is taken off.
+    """
+    chi_squared = 2 * gain * weights.sum() ** 2 / (weights @ weights)
+    return max(1 - 2 / max(chi_squared, 2), 0.05)
+
+
+def fit_sharpness_and_offsets(
+    scores: Array, codes: Array, class_weights: Array, class_sizes: Array
+) -> tuple[float, Array]:
+    """Return a factor on `scores` and an offset for each class, under the class weights.
+
+    Least-squares scores understate a small class, by an amount that depends on how well it is
+    separated. So the offsets hold a fitted multiple of the classes' log-sizes.
+    """
+    direction, weights = _log_imbalance(class_sizes), class_weights[codes]
+    offsets = np.log(np.maximum(class_weights / class_weights.max(), 1e-300))
+    evens_out = np.ptp(offsets + np.log(class_sizes)) < 1e-9
+    offsets = np.zeros(len(offsets)) if evens_out else offsets
+    spread = np.mean(np.ptp(scores - scores.mean(axis=0), axis=1))
+    if not (spread > 0 and (direction.any() or offsets.any())):
+        return fit_sharpness(scores, codes, weights), offsets
+    targets = _soft_targets(codes, weights, scores.shape[1])
+    terms = np.stack([scores / spread, np.broadcast_to(direction, scores.shape)], axis=-1)
+
+    def loss(factors: Array) -> tuple[float, Array]:
+        logs = log_softmax(terms @ factors + offsets, axis=1)
+        excess = np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets
+        return -np.sum(targets * logs), np.tensordot(excess, terms, 2)
+
+    blind = np.array([0.0, 0.0 if evens_out else 1.0])  # The best guess without any scores.
+    bounds = [np.exp(_LOG_FACTORS), (None, None)]
+    best = minimize(loss, [1, 0], jac=True, method="L-BFGS-B", bounds=bounds)
+    factor, shift = blind + _trust(loss(blind)[0] - best.fun, weights) * (best.x - blind)
+    return float(factor / spread), offsets + shift * direction
+
+
+def _log_imbalance(class_sizes: Array) -> Array:
+    """Return centred logarithms of the class sizes, or zeros if chance explains their gaps.
+
+    Where the scores say little, a class that has one sample more would otherwise always win.
+    """
+    logs = np.log(class_sizes)
+    logs -= logs.mean()
+    chi_squared, freedom = class_sizes.mean() * logs @ logs, len(logs) - 1
+    return logs if chi_squared > freedom + np.sqrt(2 * freedom) else np.zeros(len(logs))

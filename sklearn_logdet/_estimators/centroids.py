@@ -44,6 +44,9 @@ class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pair
     def _to_centroids(self, X: Any) -> Array:
         return self._map_blocks(self._query_source(X), lambda divergences: divergences)
 
+    def _nearest_centroids(self, X: Any) -> Array:
+        return self._map_blocks(self._query_source(X), lambda block: block.argmin(axis=1))
+
     def transform(self, X: Any) -> Array:
         """Return the root of the divergence from each centroid, one column for each."""
         return np.sqrt(self._to_centroids(X))
@@ -98,7 +101,6 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centroid of each class of matrices X, of shape (n_samples, n, n)."""
-        self.__dict__.pop("classes_", None)
         return self.partial_fit(X, y, sample_weight=sample_weight)
 
     @atomic
@@ -167,8 +169,8 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
 
     def predict(self, X: Any) -> Array:
         """Return the class of the nearest centroid."""
-        nearest = self._to_centroids(X).argmin(axis=1)
-        return self.classes_[nearest]
+        nearest = self._nearest_centroids(X)
+        return self.classes_[self.class_totals_ > 0][nearest]
 
     def predict_proba(self, X: Any) -> Array:
         """Return the softmax of -2 D, which at (0, 0) is minus the squared Riemannian distance."""
@@ -371,9 +373,9 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
 
     def predict(self, X: Any) -> Array:
         """Return the index of the nearest centroid."""
-        return self._to_centroids(X).argmin(axis=1)
+        return self._nearest_centroids(X)
 
     def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the sum of the divergences from the nearest centroids."""
-        closest = self._to_centroids(X).min(axis=1)
+        closest = self._map_blocks(self._query_source(X), lambda block: block.min(axis=1))
         return -float(check_weights(sample_weight, len(closest)) @ closest)

@@ -9,7 +9,8 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from .._base import StackOutputMixin, atomic
-from .._descriptors.domains import WithDomains
+from .._crossfit import folds_of, rotation_onto
+from .._domains import WithDomains, check_spelling
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
 from .._geometry import maps, projection
@@ -183,6 +184,7 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
         labels = as_labels(domains, "domains", n_samples)
         items = (labels.astype("datetime64[us]") if labels.dtype.kind == "M" else labels).tolist()
         numbers = {domain: k for k, domain in enumerate(dict.fromkeys(items))}
+        check_spelling([*getattr(self, "domains_", ()), *numbers])
         codes = np.fromiter(map(numbers.get, items), np.intp, n_samples)
         return {domain: codes == k for domain, k in numbers.items()}
 
@@ -199,7 +201,6 @@ class Recenter(StackOutputMixin, _CentroidTransformer):
     @atomic
     def fit(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Self:
         """Find the centroid of each domain of matrices X; without domains, of all of X."""
-        self.__dict__.pop("domains_", None)
         return self.partial_fit(X, domains=domains)
 
     @atomic
@@ -267,6 +268,11 @@ class LogDetProjection(StackOutputMixin, _CentroidTransformer):
         Size of the output. None is 8, or n if that is less.
     alpha, beta : float, default=0.5
         See `ab_mean`.
+    cv : int or None, default=5
+        Filters separate the samples that they were learnt from better than new ones, which makes
+        the next step overconfident. So `fit_transform` projects each of this many folds by the
+        filters of the others, and differs from `fit` followed by `transform`. With None, or where
+        nothing is reduced, the two are equal.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
 
@@ -290,11 +296,13 @@ class LogDetProjection(StackOutputMixin, _CentroidTransformer):
         *,
         alpha: float = 0.5,
         beta: float = 0.5,
+        cv: int | None = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
         self.beta = beta
+        self.cv = cv
         self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Tags:
@@ -303,8 +311,9 @@ class LogDetProjection(StackOutputMixin, _CentroidTransformer):
         return tags
 
     @atomic
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the filters from matrices X of shape (n_samples, n, n) and their labels."""
+    def _fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Matrices, Array, Array]:
         objective = self._objective()
         matrices = as_matrices(self._read_training(X, keeps_factors=not objective.is_arithmetic))
         labels, weights = as_classes(y, len(matrices)), check_weights(sample_weight, len(matrices))
@@ -316,11 +325,42 @@ class LogDetProjection(StackOutputMixin, _CentroidTransformer):
         self.centroids_ = class_centroids(
             matrices, labels, self.classes_, weights, objective, self.n_jobs
         )
-        symmetrized = Objective(Measure(AlphaBeta(self.alpha, self.beta), "mean"))
         self.filters_, self.patterns_, self.divergence_ratio_ = projection.separate(
-            self.centroids_, size, symmetrized
+            self.centroids_, size, self._symmetrized_objective()
         )
+        return matrices, labels, weights
+
+    def _symmetrized_objective(self) -> Objective:
+        return Objective(Measure(AlphaBeta(self.alpha, self.beta), "mean"))
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the filters from matrices X of shape (n_samples, n, n) and their labels."""
+        self._fit(X, y, sample_weight)
         return self
+
+    @atomic
+    def fit_transform(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Any:
+        """Fit, and project each fold by the filters of the other folds; see `cv`."""
+        matrices, labels, weights = self._fit(X, y, sample_weight)
+        projected = maps.congruence(self.filters_, matrices.matrices)
+        if self.cv is None or len(self.filters_) == matrices.size:
+            return WithDomains.carry(X, projected)
+        used, folds = weights > 0, np.full(len(labels), -1)
+        folds[used] = folds_of(np.searchsorted(self.classes_, labels[used]), self.cv)
+        for fold in np.unique(folds[folds >= 0]):
+            filters = self._filters_from(matrices, labels, weights * (folds != fold))
+            projected[folds == fold] = maps.congruence(filters, matrices.matrices[folds == fold])
+        return WithDomains.carry(X, projected)
+
+    def _filters_from(self, X: Matrices, labels: Array, weights: Array) -> Array:
+        """Return the filters of part of the training set, turned to resemble those of all."""
+        centroids = class_centroids(
+            X, labels, self.classes_, weights, self._objective(), self.n_jobs, tol=1e-3
+        )
+        filters = projection.separate(centroids, len(self.filters_), self._symmetrized_objective())[
+            0
+        ]
+        return rotation_onto(self.patterns_.conj() @ filters.conj().T) @ filters
 
     def transform(self, X: Any) -> Any:
         """Return matrices of shape (n_samples, n_components, n_components)."""

@@ -1,24 +1,23 @@
 """The kernel that estimators share, and the transformers to distances and kernels."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._base import atomic
-from .._engine.formulas import EPSILON
-from .._engine.gaussians import Gaussians
+from .._engine.parallel import one_blas_thread
 from .._engine.samples import Array
-from .._pairwise import check_gamma, default_relative_gamma, median_divergence, to_kernel
+from .._pairwise import check_gamma, to_kernel
+from .._spread import Distinct, Spread
 from .._tables import Source, remember
-from .._validation import check_memory, check_option, check_real
+from .._validation import as_labels, check_memory, check_option, check_real
 from ..divergences import Divergence
 from .base import PairwiseEstimator
-
-_CORRECTION_WEIGHTS = {"clip": 1.0, "flip": 2.0}
-_NEAR_AN_AXIS = 0.05  # Nearer than this ratio of alpha and beta, clipping gains accuracy.
+from .correction import SHARE_REMOVED, NegativePart, falls_below
+from .tuning import Task, indicators, standard_deviation, tune
 
 
 class KernelEstimator(PairwiseEstimator):
@@ -27,86 +26,132 @@ class KernelEstimator(PairwiseEstimator):
     gamma: float | str
     relative_gamma: float | None
     _needs_symmetry = True
+    _default_relative_gamma = 1.0  # Where no targets decide.
 
-    def _default_relative_gamma(self, source: Source) -> float:
-        return default_relative_gamma(source.size)
-
-    def _choose_gamma(self, source: Source, median: float) -> float:
+    def _given_gamma(self, spread: Spread) -> float | None:
+        """Return the gamma that the parameters ask for, or None if they leave it open."""
         given = check_gamma(self.gamma)
         if self.relative_gamma is None:
-            return self._default_relative_gamma(source) / median if given is None else given
+            return given
         if given is not None:
             raise ValueError(f"relative_gamma would be ignored with gamma={given}; give only one.")
-        return check_real(self.relative_gamma, "relative_gamma", above=0) / median
+        return check_real(self.relative_gamma, "relative_gamma", above=0) / spread.median
 
-    def _is_markedly_indefinite(self) -> bool:
-        if self._is_precomputed:
-            return False
-        point = self._measure.divergence._ab_point()
-        if point is None or self._layout.startswith(Gaussians.kind):
-            return True
-        small, large = sorted(point, key=abs)
-        return large != 0 and small / large < _NEAR_AN_AXIS and self.symmetrize != "jensen"
+    @property
+    def _chooses_gamma(self) -> bool:
+        return self.relative_gamma is None and check_gamma(self.gamma) is None
 
-    def _fit_kernel(self, source: Source, correction: str | None = None) -> Array:
-        """Keep `source`, learn gamma and the correction, and return the training kernel."""
-        check_option(correction, "correction", ("auto", None, *_CORRECTION_WEIGHTS))
-        if correction == "auto":
-            correction = "clip" if self._is_markedly_indefinite() else None
+    def _fit_kernel(
+        self,
+        source: Source,
+        correction: str | None = None,
+        tasks: Sequence[Task] = (),
+        sample_weight: Array | None = None,
+    ) -> tuple[Array, float]:
+        """Keep `source`, and learn gamma and the correction; return the training kernel and C.
+
+        Of several `tasks`, the one that can be learnt best decides. Without any, C is 1.
+        """
+        check_option(correction, "correction", ("auto", None, *SHARE_REMOVED))
         check_memory(
-            8 * len(source) ** 2 * (4 if correction else 2),
+            8 * len(source) ** 2 * (4 if correction in SHARE_REMOVED else 2),
             f"{type(self).__name__} on {len(source):,} samples",
             "Use LogDetNystroem with a linear model, or a nearest-neighbours estimator.",
         )
-        self._training, self.correction_ = source, correction
-        key = (
-            self._measure.key,
-            self.gamma,
-            self.relative_gamma,
-            self._default_relative_gamma(source),
-            correction,
-        )
-        self.median_divergence_, self.gamma_, self._negative_directions, kernel = remember(
-            source, "kernel", key, lambda: self._training_kernel(source)
-        )
-        return kernel
-
-    def _training_kernel(self, source: Source) -> tuple[float, float, Array | None, Array]:
         divergences = self._divergences(source, None)
-        median = remember(
-            source, "median", self._measure.key, lambda: median_divergence(divergences)
-        )
-        gamma = self._choose_gamma(source, median)
-        kernel = to_kernel(divergences, gamma)
+        weights = np.ones(len(source)) if sample_weight is None else sample_weight
+        key = self._measure.key, weights.tobytes()
+        distinct = remember(source, "distinct", key, lambda: Distinct.among(divergences))
+        spread = remember(source, "spread", key, lambda: distinct.spread(divergences, weights))
+        self._training, self.median_divergence_ = source, spread.median
+
+        with one_blas_thread(len(source) > 64):
+            self.gamma_, C, task = self._tune(divergences, distinct, spread, tasks)
+            kernel = to_kernel(divergences, self.gamma_)
+            self._warn_if_identity(kernel, spread)
+            self.correction_ = correction
+            if correction == "auto":
+                self.correction_ = "clip" if _needs_clipping(kernel, distinct, task, C) else None
+        self._negative_part = None
+        if self.correction_ is not None:
+            found = remember(
+                source,
+                "negative part",
+                (key, self.gamma_, correction),
+                lambda: NegativePart.of(kernel, weights, is_exact=correction != "auto"),
+            )
+            if found is not None:
+                self._negative_part = found.directions, found.images
+                kernel = found.remove(kernel, self.correction_)
+                kernel = (kernel + kernel.T) / 2
+        return kernel, C
+
+    def _tune(
+        self, divergences: Array, distinct: Distinct, spread: Spread, tasks: Sequence[Task]
+    ) -> tuple[float, float, Task | None]:
+        """Return gamma, C and the task that they serve."""
+        gamma = self._given_gamma(spread)
+        if not tasks:
+            return gamma or self._default_relative_gamma / spread.scale, 1.0, None
+        if gamma is not None and tasks[0].C is not None:
+            return gamma, tasks[0].C, tasks[0]
+        choices = [tune(divergences, distinct, spread, task, gamma) for task in tasks]
+        best = min(range(len(tasks)), key=lambda k: choices[k].error)
+        return choices[best].gamma, choices[best].C, tasks[best]
+
+    def _draw_landmarks(self, source: Source, count: int, rng: Any) -> Array:
+        """Draw at random, but give up to half of the places to samples outside a tight majority."""
+        pool = rng.permutation(len(source))[: 30 * count]
+        if len(pool) <= count:
+            return pool
+        remoteness = np.median(self._divergences(source[pool], source[pool[:3]]), axis=1)
+        outsiders = np.flatnonzero(remoteness > 100 * np.median(remoteness))[: count // 2]
+        if len(outsiders) < 0.003 * len(pool):  # Stray samples, which nothing can be learnt from.
+            return pool[:count]
+        return np.concatenate([pool[outsiders], np.delete(pool, outsiders)])[:count]
+
+    def _warn_if_identity(self, kernel: Array, spread: Spread) -> None:
         # Each row sums to 1 plus what its neighbours contribute.
-        if self.gamma != "scale" and gamma * median > 5 and np.median(kernel.sum(axis=1)) < 1.01:
+        is_narrow = self.gamma != "scale" and self.gamma_ * spread.median > 5
+        if is_narrow and np.median(kernel.sum(axis=1)) < 1.01:
             warnings.warn(
-                f"With gamma={gamma:g} the kernel is nearly the identity, since the median "
-                f"divergence is {median:.3g}. Try "
-                f"gamma={self._default_relative_gamma(source) / median:.2g}, which is what "
-                "gamma='scale' gives.",
+                f"With gamma={self.gamma_:g} the kernel is nearly the identity, since the median "
+                f"divergence is {spread.median:.3g}. Try gamma={0.3 / spread.scale:.2g}, or leave "
+                "it at 'scale'.",
                 stacklevel=2,
             )
-        if self.correction_ is None:
-            return median, gamma, None, kernel
-        eigenvalues, vectors = eigh(kernel, driver="evd", check_finite=False)
-        negative = vectors[:, eigenvalues < -len(kernel) * EPSILON * eigenvalues[-1]]
-        if not negative.size:
-            return median, gamma, None, kernel
-        kernel = _correct(kernel, negative, self.correction_)
-        return median, gamma, negative, (kernel + kernel.T) / 2
 
     def _kernel_rows(self, divergences: Array) -> Array:
         kernel = to_kernel(divergences, self.gamma_)
-        if self._negative_directions is None or self.correction_ is None:
+        if self._negative_part is None or self.correction_ is None:
             return kernel
-        return _correct(kernel, self._negative_directions, self.correction_)
+        return NegativePart(*self._negative_part).remove(kernel, self.correction_)
 
 
-def _correct(kernel: Array, negative: Array, correction: str) -> Array:
-    """Apply one linear map to training and test rows alike, so that they stay consistent."""
-    kernel -= _CORRECTION_WEIGHTS[correction] * (kernel @ negative) @ negative.T
-    return kernel
+def _needs_clipping(kernel: Array, distinct: Distinct, task: Task | None, C: float) -> bool:
+    """Return whether a negative eigenvalue rivals the regularisation, which is 1 / C."""
+    if task is None:
+        weights, tolerance = np.ones(len(kernel)), 0.05 * max(1 - kernel.mean(), 1e-9)
+    elif task.is_regression:  # Errors grow without bound there, where a class is only wrong.
+        weights, tolerance = task.weights, standard_deviation(task.targets[:, 0], task.weights) / 4
+    else:
+        weights, tolerance = task.weights, 1.0
+    return falls_below(kernel, distinct.rows, distinct.sums(weights), tolerance / C)
+
+
+def _possible_tasks(y: Any, n_samples: int) -> list[Task]:
+    """Return what the model after a transformer may learn. Many integers could be either kind."""
+    if y is None or np.ndim(np.asarray(y)) != 1:
+        return []
+    labels, weights, tasks = as_labels(y, "y", n_samples), np.ones(n_samples), []
+    classes, codes = np.unique(labels, return_inverse=True)
+    is_numeric = labels.dtype.kind in "iuf"
+    is_continuous = is_numeric and (2 * len(classes) > n_samples or (labels % 1).any())
+    if len(classes) > 1 and not is_continuous:
+        tasks.append(Task(indicators(codes), weights))
+    if is_continuous or (is_numeric and len(classes) > 10):
+        tasks.append(Task(labels[:, None] / standard_deviation(labels, weights), weights))
+    return tasks
 
 
 class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseEstimator):
@@ -124,6 +169,9 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
         "precomputed", X holds divergences from the training samples.
     symmetrize : {"mean", "jensen", None}, default="mean"
         See `ab_divergence`. None is the divergence of the query from the training sample.
+    squared : bool, default=False
+        Return the divergences themselves. This package's estimators need those with
+        ``divergence="precomputed"``, and then give the results that they give on descriptors.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
     verbose : int, default=0
@@ -143,6 +191,7 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
         beta: float = 0.5,
         divergence: str | Divergence = "ab",
         symmetrize: str | None = "mean",
+        squared: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -150,6 +199,7 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
         self.beta = beta
         self.divergence = divergence
         self.symmetrize = symmetrize
+        self.squared = squared
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -163,34 +213,37 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
     def transform(self, X: Any) -> Array:
         """Return distances of shape (n_samples, n_training_samples)."""
         divergences = self._divergences(self._query_source(X), self._training)
-        return np.sqrt(divergences, out=divergences)
+        return divergences if self.squared else np.sqrt(divergences, out=divergences)
 
     @atomic
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the distances within X in half the time."""
         divergences = self._divergences(self.fit(X)._training, None)
-        return np.sqrt(divergences, out=divergences)
+        return divergences if self.squared else np.sqrt(divergences, out=divergences)
 
 
 class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
     """Transform descriptors to their kernel values with the training descriptors, eq. (46).
 
-    It suits any scikit-learn estimator with ``kernel="precomputed"``.
+    It suits any scikit-learn estimator with ``kernel="precomputed"``. If `fit` is given targets,
+    as in a pipeline, and no gamma is set, it chooses gamma and C as `LogDetSVC` or `LogDetSVR`
+    would and multiplies the kernel by that C. The next model can then keep its own default.
 
     Parameters
     ----------
     alpha, beta : float, default=0.5
         See `ab_divergence`.
     gamma : float or "scale", default="scale"
-        The kernel is ``exp(-gamma * divergence)``. "scale" is `relative_gamma` divided by the
-        median training divergence.
+        The kernel is ``exp(-gamma * divergence)``. Without targets, "scale" is 1 over the typical
+        training divergence: the median, or a tenth of the 98th percentile if that is more.
     relative_gamma : float, default=None
-        Comparable between data sets and divergences, and so the one to search. None is 1 / n for
-        matrices of size n, and at most 0.3.
+        Gamma times the median training divergence. It is comparable between data sets and
+        divergences, and so the one to search.
     correction : {"auto", "clip", "flip", None}, default="auto"
         "clip" sets the training kernel's negative eigenvalues to 0 and "flip" to their size; test
-        rows get the same linear map. "auto" clips where that gains accuracy: if one of alpha and
-        beta is less than 0.05 times the other, for Gaussians, and for divergences other than AB.
+        rows get the same linear map. "auto" clips if a negative eigenvalue rivals 1 / C or, where
+        there is no C, exceeds 5% of the kernel's variance. Beyond 1000 samples it clips only the
+        dominant ones.
     divergence : "ab", "precomputed" or Divergence, default="ab"
         See `LogDetDistance`.
     symmetrize : {"mean", "jensen", None}, default="mean"
@@ -206,6 +259,8 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         The gamma in use.
     median_divergence_ : float
         Between distinct training samples.
+    amplitude_ : float
+        What the kernel is multiplied by: 1, unless targets chose it.
     correction_ : str or None
         The correction in use.
 
@@ -241,20 +296,26 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         self.verbose = verbose
 
     @atomic
-    def _fit(self, X: Any) -> Array:
-        kernel = self._fit_kernel(self._fit_source(X), self.correction)
+    def _fit(self, X: Any, y: Any) -> Array:
+        source = self._fit_source(X)
+        tasks = _possible_tasks(y, len(source)) if self._chooses_gamma else []
+        kernel, self.amplitude_ = self._fit_kernel(source, self.correction, tasks)
         self._n_features_out = len(kernel)
         return kernel
 
+    def _amplified(self, kernel: Array) -> Array:
+        return kernel if self.amplitude_ == 1 else np.multiply(kernel, self.amplitude_, out=kernel)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the training descriptors X, of shape (n_samples, n, n), and learn gamma."""
-        self._fit(X)
+        self._fit(X, y)
         return self
 
     def transform(self, X: Any) -> Array:
         """Return kernel values of shape (n_samples, n_training_samples)."""
-        return self._kernel_rows(self._divergences(self._query_source(X), self._training))
+        divergences = self._divergences(self._query_source(X), self._training)
+        return self._amplified(self._kernel_rows(divergences))
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the training kernel."""
-        return self._fit(X).copy()  # A search keeps the original for its next candidate.
+        return self._amplified(self._fit(X, y))

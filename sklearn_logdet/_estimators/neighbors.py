@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
-from .._base import atomic
+from .._base import as_configured, atomic, slices
 from .._engine.samples import Array
 from .._nearest import nearest, within
 from .._tables import Source
@@ -73,20 +73,17 @@ class _Neighbors(PairwiseEstimator):
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> sparse.csr_matrix:
+    ) -> Any:
         """Return `kneighbors` as a sparse graph of ones, or of distances if mode="distance"."""
         check_option(mode, "mode", ("connectivity", "distance"))
         distances, indices = self.kneighbors(X, n_neighbors)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
         return self._graph(distances.ravel(), indices.ravel(), starts, mode)
 
-    def _graph(
-        self, distances: Array, indices: Array, starts: Array, mode: str
-    ) -> sparse.csr_matrix:
+    def _graph(self, distances: Array, indices: Array, starts: Array, mode: str) -> Any:
         values = distances if mode == "distance" else np.ones_like(distances)
-        return sparse.csr_matrix(
-            (values, indices, starts), shape=(len(starts) - 1, self.n_samples_fit_)
-        )
+        shape = len(starts) - 1, self.n_samples_fit_
+        return as_configured(sparse.csr_array((values, indices, starts), shape=shape))
 
 
 class LogDetNearestNeighbors(_Neighbors):
@@ -204,7 +201,7 @@ class LogDetNearestNeighbors(_Neighbors):
         radius: float | None = None,
         mode: str = "connectivity",
         sort_results: bool = True,
-    ) -> sparse.csr_matrix:
+    ) -> Any:
         """Return `radius_neighbors` as a sparse graph; see `kneighbors_graph`."""
         check_option(mode, "mode", ("connectivity", "distance"))
         return self._graph(*self._within(X, radius, sort_results), mode)
@@ -259,14 +256,20 @@ def inverse_distances(distances: Array) -> Array:
     return np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))
 
 
-def tally(codes: Array, weights: Array, n_classes: int = 0) -> Array:
+def tally(codes: Array, weights: Array, n_classes: int) -> Array:
     """Return each class's share of each row's weights."""
-    n_classes = max(n_classes, codes.max() + 1)
     cells = codes + n_classes * np.arange(len(codes))[:, None]
     votes = np.bincount(cells.ravel(), weights.ravel(), n_classes * len(codes)).reshape(
         -1, n_classes
     )
     return votes / votes.sum(axis=1, keepdims=True)
+
+
+def winners(codes: Array, weights: Array) -> Array:
+    """Return the class with the most weight in each row, without a table of all rows by classes."""
+    n_classes = codes.max() + 1
+    blocks = slices(len(codes), 2**17 // n_classes)
+    return np.concatenate([tally(codes[b], weights[b], n_classes).argmax(axis=1) for b in blocks])
 
 
 class LogDetKNeighborsClassifier(ClassifierMixin, _NeighborsPredictor):
@@ -312,8 +315,8 @@ class LogDetKNeighborsClassifier(ClassifierMixin, _NeighborsPredictor):
 
     def predict(self, X: Any) -> Array:
         """Return the class with the largest share of the vote."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        indices, weights = self._votes(X)
+        return self.classes_[winners(self._codes[indices], weights)]
 
 
 class LogDetKNeighborsRegressor(MultiOutputMixin, RegressorMixin, _NeighborsPredictor):

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
@@ -13,6 +14,8 @@ from .._validation import check_count, check_memory
 from ..divergences import Divergence
 from .kernel import KernelEstimator
 
+_TOTAL_VARIANCE = 10.0
+
 
 class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
     """Turn descriptors into features whose dot products approximate the AB log-det kernel.
@@ -20,12 +23,17 @@ class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEs
     Time and memory are linear in the number of samples, so linear models and mini-batch k-means
     reach millions. Of an indefinite kernel, the features keep the part that is clearly positive.
 
+    Unless a gamma is set, the features are centred and scaled to a total variance of 10, at which
+    scikit-learn's linear models work with their defaults. They then approximate the centred kernel
+    times `amplitude_`.
+
     Parameters
     ----------
-    n_components : int, default=100
-        Number of landmarks, drawn from the training samples, and of features.
+    n_components : int, default=None
+        Number of landmarks, drawn from the training samples, and of features. None is the number
+        of free entries of a matrix, kept between 100 and 500; for precomputed divergences, 100.
     alpha, beta, gamma, relative_gamma, divergence, symmetrize, n_jobs
-        See `LogDetKernel`. The median divergence is taken among the landmarks.
+        See `LogDetKernel`. Here "scale" is 0.3 over the typical divergence among the landmarks.
     random_state : int, RandomState or None, default=None
         Seed for the landmarks.
     verbose : int, default=0
@@ -37,15 +45,20 @@ class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEs
         The landmarks among the training samples.
     normalization_ : ndarray of shape (n_components, n_components)
         Maps kernel values to features.
+    mean_ : ndarray of shape (n_components,)
+        Subtracted from the features; 0 if a gamma is set.
+    amplitude_ : float
+        What the kernel is multiplied by; 1 if a gamma is set.
     gamma_ : float
         The gamma in use.
     """
 
     _compares_all_pairs = False
+    _default_relative_gamma = 0.3
 
     def __init__(
         self,
-        n_components: int = 100,
+        n_components: int | None = None,
         *,
         alpha: float = 0.5,
         beta: float = 0.5,
@@ -70,11 +83,21 @@ class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEs
 
     @atomic
     def _fit(self, X: Any) -> Source:
-        source = self._fit_source(X, n_partners=check_count(self.n_components, "n_components"))
-        self.component_indices_ = check_random_state(self.random_state).permutation(len(source))[
-            : self.n_components
-        ]
-        self.normalization_ = nystroem_map(self._fit_kernel(source[self.component_indices_]))
+        given = (
+            None if self.n_components is None else check_count(self.n_components, "n_components")
+        )
+        source = self._fit_source(X, n_partners=given or 100)
+        count = given or min(max(source.size * (source.size + 1) // 2, 100), 500)
+        rng = check_random_state(self.random_state)
+        self.component_indices_ = self._draw_landmarks(source, count, rng)
+        kernel, _ = self._fit_kernel(source[self.component_indices_])
+        self.normalization_ = nystroem_map(kernel)
+        self.amplitude_, self.mean_ = 1.0, np.zeros(len(kernel))
+        if self._chooses_gamma:
+            variance = 1 - kernel.mean()
+            self.amplitude_ = _TOTAL_VARIANCE / variance if variance > 0 else 1.0
+            self.normalization_ *= np.sqrt(self.amplitude_)
+            self.mean_ = kernel.mean(axis=0) @ self.normalization_
         self._n_features_out = len(self.normalization_)
         return source
 
@@ -84,9 +107,11 @@ class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEs
             f"The features of {len(source):,} samples",
             "Transform them in batches.",
         )
-        return self._map_blocks(
+        features = self._map_blocks(
             source, lambda divergences: self._kernel_rows(divergences) @ self.normalization_
         )
+        features -= self.mean_
+        return features
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the landmarks from descriptors X of shape (n_samples, n, n)."""

@@ -11,20 +11,23 @@ from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils import check_random_state
 
-from .._base import atomic
+from .._base import as_configured, atomic, evenly_spaced
+from .._copies import first_copies
 from .._engine import parallel, tiling
 from .._engine.samples import Array
 from .._geometry import graphs
 from .._nearest import nearest
-from .._pairwise import evenly_spaced, median_of_positive, row_blocks, to_kernel
+from .._pairwise import row_blocks, to_kernel
+from .._spread import spread_of
 from .._tables import Precomputed, Source, divergences_between, unwrap
 from .._validation import check_count, check_option, check_real
 from ..divergences import AlphaBeta, Divergence
 from ..divergences._base import Measure
 from .kernel import KernelEstimator
-from .neighbors import inverse_distances, tally
+from .neighbors import inverse_distances, winners
 
 _DENSE_LIMIT = 2000
+_RELATIVE_GAMMA_OF_EDGES = 2.0
 _WEAKEST_EDGE = 1e-3  # Keeps an odd voxel attached to its surroundings.
 
 
@@ -38,8 +41,8 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
     alpha, beta, gamma, divergence, symmetrize, n_jobs
         See `LogDetKernel`.
     relative_gamma : float, default=None
-        See `LogDetKernel`. Here None is 0.3, or with `connectivity` 2, relative to the median
-        divergence between connected samples.
+        See `LogDetKernel`. If no gamma is set, it is 0.3 over the typical divergence; with
+        `connectivity`, 2 over that between connected samples.
     affinity : {"auto", "rbf", "landmarks", "nearest_neighbors"}, default="auto"
         "rbf" gives the whole kernel to scikit-learn's SpectralClustering. "landmarks" approximates
         it, in linear time and memory. "auto" is the first up to 2000 samples and the second beyond.
@@ -68,13 +71,16 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
-        The cluster of each sample. In a disconnected graph, specks, and components beyond the
-        `n_clusters` largest, are labelled as `predict` would.
+        The cluster of each sample; without `connectivity`, copies share theirs. In a disconnected
+        graph, tiny components, and those beyond the `n_clusters` largest, are labelled as `predict`
+        would.
     affinity_ : str
         The affinity used, or "connectivity".
-    affinity_matrix_ : ndarray, sparse array or None
-        None for "landmarks".
+    affinity_matrix_ : ndarray, sparse matrix or None
+        None for "landmarks". A sparse one follows scikit-learn's ``sparse_interface``.
     """
+
+    _default_relative_gamma = 0.3
 
     def __init__(
         self,
@@ -117,9 +123,6 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _default_relative_gamma(self, source: Source) -> float:
-        return 0.3 if self.connectivity is None else 2.0
-
     def _choose_affinity(self, n_samples: int) -> str:
         check_option(self.affinity, "affinity", ("auto", "rbf", "landmarks", "nearest_neighbors"))
         chosen = self.affinity
@@ -158,8 +161,10 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         )
         self.affinity_ = self._choose_affinity(len(source))
         self.affinity_matrix_: Any = None
+        # Equal voxels in different places are not the same node of a spatial graph.
+        firsts = first_copies(source) if self.connectivity is None else np.arange(len(source))
         if self.affinity_ == "rbf":
-            self.affinity_matrix_ = self._fit_kernel(source)
+            self.affinity_matrix_, _ = self._fit_kernel(source)
             options = {
                 "n_components": size,
                 "assign_labels": self.assign_labels,
@@ -170,16 +175,14 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
             )
             self.labels_ = model.fit_predict(
                 self.affinity_matrix_ + self._background(self.affinity_matrix_)
-            )
+            )[firsts]
         elif self.affinity_ == "landmarks":
-            self.labels_ = self._assign(self._landmark_embedding(source, size, rng), rng)
+            self.labels_ = self._assign(self._landmark_embedding(source, size, rng)[firsts], rng)
         else:
-            self.affinity_matrix_ = (
-                self._neighbor_graph(source)
-                if self.connectivity is None
-                else self._edge_graph(source)
-            )
-            self.labels_ = self._cluster_graph(source, size, rng)
+            build = self._neighbor_graph if self.connectivity is None else self._edge_graph
+            graph = build(source)
+            self.labels_ = self._cluster_graph(source, graph, firsts, size, rng)
+            self.affinity_matrix_ = as_configured(graph)
         self._training = source
         return self
 
@@ -192,8 +195,9 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
 
     def _landmark_embedding(self, source: Source, size: int, rng: Any) -> Array:
         count = max(check_count(self.n_landmarks, "n_landmarks"), 4 * size)
-        landmarks = source[rng.permutation(len(source))[:count]]
-        kernel, blocks = self._fit_kernel(landmarks), row_blocks(len(source), len(landmarks))
+        landmarks = source[self._draw_landmarks(source, count, rng)]
+        kernel, _ = self._fit_kernel(landmarks)
+        blocks = row_blocks(len(source), len(landmarks))
         background = self._background(kernel)
         with parallel.progress(3 * len(blocks), "Landmarks" if self.verbose else None) as advance:
             kept: dict[int, Array] = {}  # What fits in 256 MB need not be found again.
@@ -240,14 +244,18 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
             divergences = tiling.compare_listed(
                 samples, samples, i, j, self._measure, n_jobs=self.n_jobs
             )
-        self.gamma_ = self._choose_gamma(source, median_of_positive(self._finite(divergences)))
+        spread = spread_of(self._finite(divergences))
+        self.gamma_ = self._given_gamma(spread) or _RELATIVE_GAMMA_OF_EDGES / spread.scale
         graph = sparse.csr_array(
             (to_kernel(divergences, self.gamma_) + _WEAKEST_EDGE, (i, j)), shape=pattern.shape
         )
         return graph + graph.T
 
-    def _cluster_graph(self, source: Source, size: int, rng: Any) -> Array:
-        components, n_large = graphs.main_components(self.affinity_matrix_, self.n_clusters)
+    def _cluster_graph(
+        self, source: Source, graph: Any, firsts: Array, size: int, rng: Any
+    ) -> Array:
+        is_first = firsts == np.arange(len(firsts))
+        components, n_large = graphs.main_components(graph, self.n_clusters, is_first)
         if n_large > self.n_clusters:
             warnings.warn(
                 f"The graph falls into {n_large} parts, more than n_clusters={self.n_clusters}. "
@@ -258,10 +266,8 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         main, rest = np.flatnonzero(components >= 0), np.flatnonzero(components < 0)
         labels = components.copy()
         if n_large < self.n_clusters:
-            graph = self.affinity_matrix_[main][:, main]
-            labels[main] = self._assign(
-                graphs.graph_embedding(graph, components[main], size, rng), rng
-            )
+            embedding = graphs.graph_embedding(graph[main][:, main], components[main], size, rng)
+            labels[main] = self._assign(embedding[np.searchsorted(main, firsts[main])], rng)
         if rest.size:
             labels[rest] = self._vote(source[rest], source[main], labels[main])
         return labels
@@ -269,9 +275,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
     def _vote(self, queries: Source, voters: Source, labels: Array) -> Array:
         k = min(self.n_neighbors, len(voters))
         divergences, indices = nearest(queries, voters, self._measure, k, self.n_jobs, self.verbose)
-        return tally(labels[indices], inverse_distances(np.sqrt(self._finite(divergences)))).argmax(
-            axis=1
-        )
+        return winners(labels[indices], inverse_distances(np.sqrt(self._finite(divergences))))
 
     def predict(self, X: Any) -> Array:
         """Label new descriptors by a distance-weighted vote of the nearest training ones."""

@@ -1,12 +1,13 @@
 """Support vector machines on the AB log-det kernel."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.special import log_softmax
+from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC, SVR
@@ -16,47 +17,43 @@ from sklearn.utils.metaestimators import available_if
 from .._base import above_diagonal, atomic
 from .._engine.matrices import Matrices
 from .._engine.samples import Array
+from .._pairwise import row_blocks
 from .._tables import Source, unwrap
-from .._validation import as_classes, as_targets, check_real, check_weights
+from .._validation import as_classes, as_targets, check_real, check_weights, class_weights
 from ..divergences import Divergence
 from .calibration import fit_sharpness
 from .kernel import KernelEstimator
+from .tuning import Task, indicators, standard_deviation
+
+_MOST_DENSE_CLASSES = 20
 
 
 class _SupportVectorMachine(KernelEstimator):
     C: float | str
     correction: str | None
 
-    def _choose_C(self, n_samples: int) -> float:
-        if not (isinstance(self.C, str) and self.C == "auto"):
-            return check_real(self.C, "C, unless it is 'auto',", above=0)
-        # A wide kernel varies in proportion to gamma, so C * gamma sets the regularisation.
-        width = self.gamma_ * self.median_divergence_
-        return min(max(30 / width * min(1, (1000 / n_samples) ** 0.5), 1.0), 1e4)
+    def _given_C(self) -> float | None:
+        is_auto = isinstance(self.C, str) and self.C == "auto"
+        return None if is_auto else check_real(self.C, "C, unless it is 'auto',", above=0)
 
     def _fit_machine(
-        self, machine: Any, source: Source, y: Array, sample_weight: ArrayLike | None
-    ) -> tuple[Array, Array, Array]:
-        """Fit a scikit-learn machine; return the kernel, targets and weights that it was given."""
-        weights = check_weights(sample_weight, len(source))
-        used = np.flatnonzero(weights)
-        if len(used) < len(source):  # libsvm would drop them itself, and misnumber the rest.
-            source, y, weights = source[used], y[used], weights[used]
-            if isinstance(machine, SVC) and (y == y[0]).all():
-                raise ValueError("Only one class has a sample_weight above zero; two are needed.")
-        kernel = self._fit_kernel(source, self.correction)
-        self.C_ = machine.C = self._choose_C(len(source))
-        self.svm_ = machine.fit(kernel, y, sample_weight=None if sample_weight is None else weights)
-        self.support_, self.n_iter_ = used[machine.support_], machine.n_iter_
+        self, machine: Any, source: Source, y: Array, weights: Array, task: Task
+    ) -> Array:
+        """Fit a scikit-learn machine, and return the kernel that it was given."""
+        kernel, self.C_ = self._fit_kernel(source, self.correction, [task], weights)
+        machine.C = self.C_
+        with config_context(assume_finite=True):  # All of its input is checked already.
+            self.svm_ = machine.fit(
+                kernel, y, sample_weight=None if (weights == 1).all() else weights
+            )
+        self.n_iter_ = machine.n_iter_
         self.dual_coef_, self.intercept_ = machine.dual_coef_, machine.intercept_
         # A correction mixes all columns. Without one, the support alone decides.
-        needs_all = self._negative_directions is not None or not len(machine.support_)
+        needs_all = self._negative_part is not None or not len(machine.support_)
         self._columns = np.arange(len(source)) if needs_all else machine.support_
-        self._training, self._coefficients = (
-            source[self._columns],
-            _duel_coefficients(machine)[self._columns],
-        )
-        return kernel, y, weights
+        self._training = source[self._columns]
+        self._coefficients = _duel_coefficients(machine)[self._columns]
+        return kernel
 
     @property
     def support_vectors_(self) -> Any:
@@ -66,7 +63,7 @@ class _SupportVectorMachine(KernelEstimator):
         kept = unwrap(self._training)
         support = (
             kept
-            if len(kept) == len(self.support_) and self._negative_directions is None
+            if len(kept) == len(self.support_) and self._negative_part is None
             else kept[self.svm_.support_]
         )
         return np.array(support) if isinstance(support, Matrices) else support
@@ -84,19 +81,37 @@ class _SupportVectorMachine(KernelEstimator):
         )
 
 
-def _duel_coefficients(machine: Any) -> Array:
+def _with_weight(
+    source: Source, y: Array, sample_weight: ArrayLike | None
+) -> tuple[Array, Source, Array, Array]:
+    """Return the indices, samples, targets and weights where the weight is above zero.
+
+    libsvm would drop the others itself, and misnumber the rest.
+    """
+    weights = check_weights(sample_weight, len(source))
+    used = np.flatnonzero(weights)
+    return used, source if len(used) == len(source) else source[used], y[used], weights[used]
+
+
+def _duel_coefficients(machine: Any) -> Any:
     """Return libsvm's coefficients with a row for each training sample, and a column for each duel.
 
-    One matrix product then gives all margins, several times faster than libsvm's own loop.
+    One matrix product then gives all margins, several times faster than libsvm's own loop. A
+    sample takes part only in the duels of its own class, so with many classes they are sparse.
     """
-    coefficients = np.zeros((machine.shape_fit_[0], len(machine.intercept_)))
-    if len(machine.intercept_) == 1:
-        coefficients[machine.support_, 0] = machine.dual_coef_[0]
-        return coefficients
-    own = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
-    for duel, (i, j) in enumerate(itertools.combinations(range(len(machine.classes_)), 2)):
-        coefficients[machine.support_[own == i], duel] = machine.dual_coef_[j - 1, own == i]
-        coefficients[machine.support_[own == j], duel] = machine.dual_coef_[i, own == j]
+    shape = machine.shape_fit_[0], len(machine.intercept_)
+    n_classes = len(machine.dual_coef_) + 1
+    rows, duels = np.broadcast_to(machine.support_, machine.dual_coef_.shape), np.zeros(1, int)
+    if n_classes > 2:
+        own, rivals = np.repeat(np.arange(n_classes), machine.n_support_), np.arange(n_classes - 1)
+        _, first, second = above_diagonal(n_classes)
+        numbers = np.zeros((n_classes, n_classes), np.int32)
+        numbers[first, second] = numbers[second, first] = np.arange(len(first))
+        duels = numbers[own, rivals[:, None] + (rivals[:, None] >= own)]
+    if n_classes > _MOST_DENSE_CLASSES:
+        return sparse.csr_array((machine.dual_coef_.ravel(), (rows.ravel(), duels.ravel())), shape)
+    coefficients = np.zeros(shape)
+    coefficients[rows, duels] = machine.dual_coef_
     return coefficients
 
 
@@ -117,12 +132,13 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     alpha, beta : float, default=0.5
         See `ab_divergence`.
     gamma : float or "scale", default="scale"
-        See `LogDetKernel`.
+        The kernel is ``exp(-gamma * divergence)``. "scale" lets the training data choose between
+        a nearly linear kernel and one as wide as the typical divergence.
     relative_gamma : float, default=None
         See `LogDetKernel`.
     C : float or "auto", default="auto"
-        Inverse strength of the regularisation. "auto" is 30 over the relative gamma, times
-        ``sqrt(1000 / n_samples)`` beyond 1000 samples, and kept between 1 and 10,000.
+        Inverse strength of the regularisation. "auto" follows the leave-one-out error of a ridge
+        regression on the same kernel, with the same weights.
     correction : {"auto", "clip", "flip", None}, default="auto"
         See `LogDetKernel`. Prediction keeps only the support descriptors, unless a correction
         changes the kernel: then it needs all of them.
@@ -134,7 +150,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         Enables `predict_proba`: a softmax of the class margins, at a temperature fitted by
         five-fold cross-validation. `predict` then returns the most probable class.
     class_weight : dict or "balanced", default=None
-        As in scikit-learn's SVC.
+        As in scikit-learn's SVC, except that "balanced" counts each sample by its weight.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         As in scikit-learn's SVC.
     break_ties : bool, default=False
@@ -221,9 +237,18 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on descriptors X of shape (n_samples, n, n), their labels and optional weights."""
         source = self._fit_source(X)
+        labels = as_classes(y, len(source))
+        used, source, labels, weights = _with_weight(source, labels, sample_weight)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                "y has only one class among the samples with a sample_weight above zero; two are "
+                "needed."
+            )
+        of_classes = class_weights(self.class_weight, self.classes_, codes, weights)
         machine = SVC(
             kernel="precomputed",
-            class_weight=self.class_weight,
+            class_weight=self.class_weight and dict(zip(self.classes_, of_classes, strict=True)),
             decision_function_shape=self.decision_function_shape,
             break_ties=self.break_ties,
             shrinking=self.shrinking,
@@ -231,29 +256,39 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
             cache_size=self.cache_size,
             max_iter=self.max_iter,
         )
-        training = self._fit_machine(machine, source, as_classes(y, len(source)), sample_weight)
-        self.classes_, self.n_support_ = machine.classes_, machine.n_support_
-        self._sharpness = self._calibrate(*training) if self.probability else None
+        task = Task(indicators(codes), weights * of_classes[codes], self._given_C())
+        kernel = self._fit_machine(machine, source, labels, weights, task)
+        self.support_, self.n_support_ = used[machine.support_], machine.n_support_
+        self._sharpness = self._calibrate(kernel, codes, weights) if self.probability else None
         return self
 
-    def _calibrate(self, kernel: Array, y: Array, weights: Array) -> float:
-        codes = np.searchsorted(self.classes_, y)
-        n_folds = min(5, int(np.bincount(codes).min()))
+    def _calibrate(self, kernel: Array, codes: Array, weights: Array) -> float:
+        # Copies become one sample, or they would be tested on each other.
+        copies = np.column_stack([(kernel == kernel.diagonal()[:, None]).argmax(axis=1), codes])
+        _, firsts, owners = np.unique(copies, axis=0, return_index=True, return_inverse=True)
+        codes, weights = codes[firsts], np.bincount(owners.ravel(), weights)
+        labels, n_classes = self.classes_[codes], len(self.classes_)
 
-        def worst_margins(machine: SVC, rows: Array) -> Array:
-            margins = rows @ _duel_coefficients(machine) + machine.intercept_
-            return _duel_table(margins, len(self.classes_)).min(axis=2)
+        def worst_margins(train: Array, test: Array) -> Array:
+            machine = clone(self.svm_)
+            machine.fit(kernel[np.ix_(firsts[train], firsts[train])], labels[train], weights[train])
+            rows = kernel[np.ix_(firsts[test], firsts[train])]
+            coefficients = _duel_coefficients(machine)
+            margins = (
+                rows[block] @ coefficients + machine.intercept_
+                for block in row_blocks(len(rows), n_classes**2)
+            )
+            return np.concatenate([_duel_table(part, n_classes).min(axis=2) for part in margins])
 
-        margins = worst_margins(self.svm_, kernel)  # All there is if a class has one sample.
+        everyone, n_folds = np.arange(len(codes)), min(5, int(np.bincount(codes).min()))
+        splits = [(everyone, everyone)]  # All there is if a class has one sample.
         if n_folds > 1:
             seed = self.random_state
-            for train, test in StratifiedKFold(
-                n_folds, shuffle=seed is not None, random_state=seed
-            ).split(y, y):
-                machine = clone(self.svm_).fit(
-                    kernel[np.ix_(train, train)], y[train], weights[train]
-                )
-                margins[test] = worst_margins(machine, kernel[np.ix_(test, train)])
+            folds = StratifiedKFold(n_folds, shuffle=seed is not None, random_state=seed)
+            splits = list(folds.split(codes, codes))
+        margins = np.empty((len(codes), n_classes))
+        for train, test in splits:
+            margins[test] = worst_margins(train, test)
         return fit_sharpness(margins, codes, weights)
 
     def _duels(self, kernel: Array) -> Array:
@@ -376,8 +411,9 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         """Fit on descriptors X of shape (n_samples, n, n), their targets and optional weights."""
         source = self._fit_source(X)
         targets = column_or_1d(as_targets(y, len(source)), warn=True)
-        used = targets[check_weights(sample_weight, len(source)) > 0]
-        unit = float(used.std()) if self.C == "auto" and np.ptp(used) else 1.0
+        used, source, targets, weights = _with_weight(source, targets, sample_weight)
+        C = self._given_C()
+        unit = standard_deviation(targets, weights) if C is None else 1.0
         machine = SVR(
             kernel="precomputed",
             epsilon=0.1
@@ -388,7 +424,9 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
             cache_size=self.cache_size,
             max_iter=self.max_iter,
         )
-        self._fit_machine(machine, source, targets / unit, sample_weight)
+        targets = targets / unit
+        self._fit_machine(machine, source, targets, weights, Task(targets[:, None], weights, C))
+        self.support_ = used[machine.support_]
         self.C_, self._coefficients = unit * self.C_, unit * self._coefficients
         self.dual_coef_, self.intercept_ = unit * self.dual_coef_, unit * self.intercept_
         return self

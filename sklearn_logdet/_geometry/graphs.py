@@ -50,14 +50,15 @@ def landmark_embedding(
     return np.concatenate([block @ to_embedding for block in normalized(1)])
 
 
-def main_components(graph: Any, most: int) -> tuple[Array, int]:
+def main_components(graph: Any, most: int, is_distinct: Array) -> tuple[Array, int]:
     """Label the largest connected components, at most `most`, and mark the other nodes -1.
 
-    Also returns how many components are more than specks.
+    Also returns how many components are not tiny. A heap of copies, of which `is_distinct` marks
+    one, does not make the others look so.
     """
     _, labels = connected_components(graph, directed=False)
     sizes = np.bincount(labels)
-    n_large = int(np.count_nonzero(sizes >= 0.02 * sizes.max()))
+    n_large = int(np.count_nonzero(sizes >= 0.02 * np.bincount(labels, is_distinct).max()))
     numbers, kept = np.full(len(sizes), -1), np.argsort(-sizes, kind="stable")[: min(n_large, most)]
     numbers[kept] = np.arange(len(kept))
     return numbers[labels], n_large

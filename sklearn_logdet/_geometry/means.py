@@ -107,6 +107,7 @@ def class_centroids(
     weights: Array,
     objective: Objective,
     n_jobs: int | None,
+    tol: float = 1e-10,
 ) -> Array:
     """Return the centroid of each of the `classes`, none of which is without weight."""
     if objective.is_arithmetic and len(classes) <= X.size**2:  # Then one pass over X serves all.
@@ -114,7 +115,7 @@ def class_centroids(
         return _arithmetic_means(X, shares / np.add.reduce(shares, 1, keepdims=True))
     members = ((labels == label).nonzero()[0] for label in classes)
     return np.array(
-        [centroid(X, rows, weights[rows], objective, n_jobs=n_jobs) for rows in members]
+        [centroid(X, rows, weights[rows], objective, tol=tol, n_jobs=n_jobs) for rows in members]
     )
 
 

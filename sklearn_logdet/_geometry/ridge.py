@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
 
+from .._base import slices
+
 Array = np.ndarray
-_RELATIVE_RIDGES = np.geomspace(0.003, 30, 13)  # Times the mean eigenvalue.
+RELATIVE_RIDGES = np.geomspace(0.003, 30, 13)  # Times the mean eigenvalue.
 
 
 def _centred(kernel: Array) -> Array:
@@ -20,18 +22,11 @@ class Ridge:
         values, vectors = eigh(_centred(kernel), driver="evd", check_finite=False)
         kept = values > max(-values[0], 1e-10 * values[-1], 1e-14)
         values, vectors, count = values[kept], vectors[:, kept], len(kernel)
-        centred = targets - targets.mean(axis=0)
-        projected, squares = vectors.T @ centred, vectors**2
-        scale = values.sum() / count or 1.0
-
-        def leave_one_out_error(ridge: float) -> float:
-            shares = values / (values + ridge)
-            residuals = centred - vectors @ (shares[:, None] * projected)
-            return np.mean((residuals / (1 - 1 / count - squares @ shares)[:, None]) ** 2)
-
-        errors = np.array([leave_one_out_error(scale * ridge) for ridge in _RELATIVE_RIDGES])
-        self.relative_ridge = float(np.exp(_plausibility(errors, count) @ np.log(_RELATIVE_RIDGES)))
-        self.coefficients = vectors @ (projected / (values + scale * self.relative_ridge)[:, None])
+        centred, scale = targets - targets.mean(axis=0), values.sum() / count or 1.0
+        errors = leave_one_out_errors(values, vectors, centred, 1 / count, scale * RELATIVE_RIDGES)
+        self.relative_ridge = float(np.exp(plausibility(errors, count) @ np.log(RELATIVE_RIDGES)))
+        shrunk = (vectors.T @ centred) / (values + scale * self.relative_ridge)[:, None]
+        self.coefficients = vectors @ shrunk
         self.intercept = targets.mean(axis=0) - kernel.mean(axis=0) @ self.coefficients
         return vectors * np.sqrt(values)
 
@@ -40,7 +35,25 @@ class Ridge:
         return rows @ self.coefficients + self.intercept
 
 
-def _plausibility(errors: Array, n_samples: int) -> Array:
+def leave_one_out_errors(
+    values: Array, vectors: Array, targets: Array, shares: Array | float, ridges: Array
+) -> Array:
+    """Return the mean squared leave-one-out error with each ridge.
+
+    `values` and `vectors` decompose the centred kernel. With weights, its rows and columns and the
+    centred `targets` are scaled by their roots, and `shares` are the weights over their sum.
+    """
+    kept = values / (values + ridges[:, None])
+    projected, own_parts = vectors.T @ targets, shares + kept @ (vectors**2).T
+    errors = np.empty(len(ridges))
+    for part in slices(len(ridges), 2**20 // targets.size):
+        residuals = targets.T - (kept[part, None] * projected.T) @ vectors.T
+        residuals /= np.maximum(1 - own_parts[part, None], 1e-12)
+        errors[part] = np.mean(residuals**2, axis=(1, 2))
+    return errors
+
+
+def plausibility(errors: Array, n_samples: int) -> Array:
     """Return weights for competing models: the root of a Gaussian likelihood of their errors.
 
     On few samples it averages, where choosing the best would follow noise; on many, it chooses.

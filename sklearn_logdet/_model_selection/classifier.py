@@ -6,22 +6,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.base import ClassifierMixin
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.utils.class_weight import compute_class_weight
 
 from .._base import atomic
 from .._engine.matrices import Matrices
 from .._engine.parallel import one_blas_thread
 from .._engine.samples import Array, Samples
 from .._estimators.base import DescriptorEstimator
-from .._estimators.calibration import fit_sharpness
+from .._estimators.calibration import fit_sharpness_and_offsets
 from .._estimators.embeddings import TangentSpace
 from .._estimators.kernel import LogDetKernel
 from .._geometry.emphasis import EntryEmphasis, SpatialEmphasis
 from .._geometry.ridge import Ridge, held_out_predictions
-from .._pairwise import median_divergence, row_blocks, to_kernel
-from .._validation import as_classes, as_labels, check_memory
+from .._pairwise import row_blocks, to_kernel
+from .._spread import spread_among
+from .._validation import as_classes, as_labels, check_memory, class_weights
 from ..divergences import Divergence
 
 Splits = list[tuple[Array, Array]]
@@ -40,7 +41,7 @@ class _EmphasisKernel:
         self.training = self.emphasis(vectors)
         squares = self._squared_distances(self.training)
         np.fill_diagonal(squares, 0)
-        self.gamma = _RELATIVE_GAMMA / median_divergence(squares)
+        self.gamma = _RELATIVE_GAMMA / spread_among(squares).scale
         return to_kernel(squares, self.gamma)
 
     def transform(self, vectors: Array) -> Array:
@@ -69,7 +70,7 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
         The inner folds. None is five stratified, contiguous ones, or with ``groups`` up to five
         that keep each group whole.
     class_weight : dict or "balanced", default=None
-        Multiplies each class's score.
+        Multiplies each class's odds. With "balanced", `predict` aims at balanced accuracy.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
 
@@ -154,14 +155,12 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
             f"LogDetClassifierCV on {len(codes):,} samples",
             "Use LogDetNystroem with a linear model.",
         )
-        self._class_weights = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=labels
-        )
+        weights = class_weights(self.class_weight, self.classes_, codes)
         targets, splits = np.eye(len(self.classes_))[codes], self._splits(codes, groups)
 
         self._members: dict[str, tuple[Any, Ridge]] = {}
         self.tangent_space_ = None
-        with one_blas_thread(len(codes) < 1000):
+        with one_blas_thread(len(codes) < 1000), config_context(transform_output="default"):
             held_out = [self._fit_divergence_member(samples, targets, splits)]
             if isinstance(samples, Matrices):
                 self.tangent_space_ = TangentSpace(n_jobs=self.n_jobs)
@@ -173,8 +172,9 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
 
         scores, tested = np.array(held_out), np.concatenate([test for _, test in splits])
         errors = np.mean((scores - targets[tested]) ** 2, axis=(1, 2))
-        combined = scores.mean(axis=0) * self._class_weights
-        self._sharpness = fit_sharpness(combined, codes[tested], self._class_weights[codes[tested]])
+        self._sharpness, self._offsets = fit_sharpness_and_offsets(
+            scores.mean(axis=0), codes[tested], weights, np.bincount(codes)
+        )
         self.cv_results_ = {
             "member": list(self._members),
             "relative_ridge": np.array(
@@ -192,7 +192,8 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
             "divergence": self.divergence,
             "n_jobs": self.n_jobs,
         }
-        self.kernel_ = LogDetKernel(relative_gamma=_RELATIVE_GAMMA, correction=None, **options)
+        self.kernel_ = LogDetKernel(correction=None, **options)
+        self.kernel_._default_relative_gamma = _RELATIVE_GAMMA
         ridge = Ridge()
         features = ridge.fit(self.kernel_.fit_transform(samples), targets)
         self.kernel_._scale_range = None
@@ -231,16 +232,17 @@ class LogDetClassifierCV(ClassifierMixin, DescriptorEstimator):
         count = len(self.kernel_._training)
         samples = self._read_queries(X, count)
         scores = np.zeros((len(samples), len(self.classes_)))
-        for block in row_blocks(len(samples), count):
-            queries = samples[block]
-            vectors = (
-                None if self.tangent_space_ is None else self.tangent_space_.transform(queries)
-            )
-            for kernel, ridge in self._members.values():
-                scores[block] += ridge.predict(
-                    kernel.transform(queries if kernel is self.kernel_ else vectors)
-                )
-        return self._sharpness * self._class_weights * scores / len(self._members)
+        with config_context(transform_output="default"):
+            for block in row_blocks(len(samples), count):
+                scores[block] = self._summed_scores(samples[block])
+        return self._sharpness * scores / len(self._members) + self._offsets
+
+    def _summed_scores(self, queries: Samples) -> Array:
+        vectors = None if self.tangent_space_ is None else self.tangent_space_.transform(queries)
+        return sum(  # type: ignore[return-value]
+            ridge.predict(kernel.transform(queries if kernel is self.kernel_ else vectors))
+            for kernel, ridge in self._members.values()
+        )
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's score, or for two classes the log-odds of the second."""

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.decomposition import KernelPCA
 from sklearn.pipeline import Pipeline
 
+from .._base import evenly_spaced
 from .._engine.samples import Array
 from .._estimators.base import PairwiseEstimator
-from .._pairwise import evenly_spaced, indefiniteness, to_kernel
+from .._pairwise import indefiniteness, to_kernel
 from .._tables import Precomputed
 from .._validation import as_labels
 from ._common import MARKERS, add_legend, axes_or_new, class_colors, pyplot
@@ -153,7 +154,9 @@ class EmbeddingDisplay:
     ) -> Self:
         """Draw X under the divergence of a fitted estimator, pipeline or search."""
         _, divergences, labels = _divergences_among(estimator, X, y)
-        scaling = KernelPCA(2, kernel="precomputed", eigen_solver="dense")
+        scaling = KernelPCA(2, kernel="precomputed", eigen_solver="dense").set_output(
+            transform="default"
+        )
         return cls(scaling.fit_transform(-(divergences + divergences.T) / 4), labels).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

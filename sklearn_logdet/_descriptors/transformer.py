@@ -1,0 +1,137 @@
+"""What the transformers of signals share: reading their input, and checking it against the fit."""
+
+import warnings
+from typing import Any, Self
+
+from .._base import StackEstimator, StackOutputMixin, atomic, evenly_spaced
+from .._domains import WithDomains
+from .columns import as_table, clocks_among, is_table, names_a_column
+from .epochs import Recording
+from .grouping import group_rows
+from .signals import Signals, check_names, read_signals
+
+
+class SignalTransformer(StackOutputMixin, StackEstimator):
+    """A transformer of signals. Subclasses supply `_fit` and `_transform`."""
+
+    rowvar: bool | None
+    _depends_on: tuple[str, ...] = ("band",)  # See `Recording.check_matches`.
+    # Routed `groups` are usually a splitter's subjects, so they come here only if asked for.
+    __metadata_request__fit = __metadata_request__transform = {"groups": False}  # noqa: RUF012
+
+    @property
+    def _takes_signals(self) -> bool:
+        return True
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        raise NotImplementedError
+
+    def _transform(self, signals: Signals) -> Any:
+        raise NotImplementedError
+
+    def _fit_transform(self, signals: Signals, y: Any) -> Any:
+        self._fit(signals, y)
+        return self._transform(signals)
+
+    def _group(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Any, Any]:
+        """Split a long table. Labels given for each row are reduced, and never become a channel."""
+        table, features = as_table(X), None
+        if table is not None:
+            X = table.to_native()
+            if (others := getattr(self, "_other_columns", None)) is not None:
+                features = [column for column in table.columns if column not in others]
+        is_per_row = y is not None and (names_a_column(table, y) or len(y) == len(X))
+        grouped = group_rows(X, groups, y if is_per_row else None, features=features)
+        if reset and table is not None:
+            self._other_columns = set(table.columns) - set(grouped.features)
+        return grouped.blocks, grouped.y if is_per_row else y
+
+    def _read(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Signals, Any]:
+        X = self._prepare(WithDomains.strip(X), reset)
+        if groups is not None:
+            X, y = self._group(X, y, groups, reset)
+        signals = read_signals(X, self.rowvar is None or self.rowvar)
+        if self._takes_signals:
+            self._warn_if_misread(signals, reset)
+        if reset:
+            _refuse_clocks(X, signals)
+            self.n_features_in_, self.channel_names_ = signals.n_channels, signals.names
+            self._recording = tuple(signals.recordings[0]) if signals.recordings else None
+        elif hasattr(self, "channel_names_"):
+            self._check_channels(signals)
+        if (known := getattr(self, "_recording", None)) is not None:
+            for recording in signals.recordings:
+                when = "in X[0]" if reset else "at fit"
+                recording.check_matches(Recording(*known), self._depends_on, when)
+        return signals, y
+
+    def _warn_if_misread(self, signals: Signals, reset: bool) -> None:
+        if signals.are_symmetric():
+            warnings.warn(
+                "X looks like covariance matrices already, but is read as signals. Give matrices "
+                "straight to the estimator, with no descriptor.",
+                stacklevel=2,
+            )
+        is_first_sight = reset or not hasattr(self, "channel_names_")
+        if not is_first_sight or self.rowvar is not None or signals.has_known_axes:
+            return
+        if signals.n_channels >= max(2.5 * (n_times := signals.lengths.max()), 25):
+            warnings.warn(
+                f"X is read as {signals.n_channels} channels of only {n_times} time samples. If "
+                "time is in its rows, as in nilearn, pass rowvar=False; if not, rowvar=True.",
+                stacklevel=2,
+            )
+
+    def _check_channels(self, signals: Signals) -> None:
+        check_names(signals.names, self.channel_names_, "X", "seen at fit")
+        if signals.n_channels != self.n_features_in_:
+            raise ValueError(
+                f"X has {signals.n_channels} channels, but {type(self).__name__} was fitted on "
+                f"{self.n_features_in_}. If X has its channels on the other axis, transpose it, "
+                "or check rowvar."
+            )
+
+    @atomic
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn from the training signals.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_channels, n_times)
+            Also a list of samples of unequal length, the blocks of `group_rows`, a list of
+            tables, MNE Epochs, or with `groups` a long table.
+        y : array-like of shape (n_samples,), default=None
+            Labels, for the transformers that use them. With `groups`, also one for each row, or the
+            name of their column.
+        groups : array-like of shape (n_rows,) or column name, default=None
+            The sample to which each row of a long table belongs.
+
+        Returns
+        -------
+        self : object
+        """
+        self._fit(*self._read(X, y, groups, reset=True))
+        return self
+
+    def transform(self, X: Any, groups: Any = None) -> Any:
+        """Transform each sample, or each group in order of first appearance; see `fit`."""
+        self._check_fitted()
+        return WithDomains.carry(X, self._transform(self._read(X, None, groups, reset=False)[0]))
+
+    @atomic
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
+        """Fit and transform, reading the signals once; see `fit`."""
+        return WithDomains.carry(X, self._fit_transform(*self._read(X, y, groups, reset=True)))
+
+
+def _refuse_clocks(X: Any, signals: Signals) -> None:
+    """Refuse a list of tables, one for each trial, that still have their time column."""
+    if not isinstance(signals.samples, list) or not is_table(first := next(iter(X))):
+        return
+    features = as_table(first).columns
+    blocks = [signals.samples[k].T[:1000] for k in evenly_spaced(len(signals), 20)]
+    if 0 < len(clocks := clocks_among(features, blocks)) < len(features):
+        raise ValueError(
+            f"The column {clocks[0]!r} looks like a clock, and would become a channel. Drop it. If "
+            "it is a channel, pass the tables' values as arrays, with rowvar=False."
+        )
