@@ -1,7 +1,7 @@
 """The gamma and the C of a support vector machine, as its training data decide them.
 
 Kernel ridge regression stands in for the machine, since its leave-one-out error has a closed
-form. It runs on the Nyström features of a few landmarks, so its time is linear in the samples.
+form. It runs on the Nyström features of some landmarks, so its time is linear in the samples.
 Only the divergences are used, so precomputed ones lead to the same choice.
 """
 
@@ -14,12 +14,13 @@ from .._geometry.ridge import RELATIVE_RIDGES, leave_one_out_errors, plausibilit
 from .._spread import Distinct, Spread, spread_of
 
 Array = np.ndarray
-_N_LANDMARKS = 128
+_FEW_LANDMARKS, _MOST_LANDMARKS = 128, 400
+_FEW_DIMENSIONS = 4.5  # Up to here, as for tensors, samples are dense enough for a curved rule.
 _UNEXPLAINED = 0.05  # Of the kernel's variance, at any landmark.
 _WIDEST = 0.01  # libsvm holds the kernel in float32, which cannot resolve a much flatter one.
 _ODDS_OF_NARROWER = 0.15  # A narrower kernel needs evidence; on few samples it only adds noise.
 _C_TIMES_RIDGE = 0.3  # Between a machine and the ridge regression that is as smooth.
-_SMALLEST_MARGIN = 1.5
+_SMALLEST_MARGIN = 2.5
 
 
 class Task(NamedTuple):
@@ -65,7 +66,14 @@ class _StandIn:
         self.roots = np.sqrt(weights / self.mean_weight)[:, None]
         self.targets = self.roots * (targets - self.shares @ targets)
         self.is_regression = task.is_regression
-        self.landmarks = self._choose_landmarks((divergences @ task.weights)[distinct.rows])
+        order = np.argsort((divergences @ task.weights)[distinct.rows], kind="stable")
+        self.landmarks = self._choose_landmarks(order, _FEW_LANDMARKS)
+        rows = distinct.rows[self.landmarks]
+        self.among_few = divergences.take(rows, axis=0).take(rows, axis=1)
+        self.dimension = _dimension(self.among_few)
+        count = int(min(12 * self.dimension, 0.4 * len(order), _MOST_LANDMARKS))
+        if count > _FEW_LANDMARKS:
+            self.landmarks = self._choose_landmarks(order, count)
         self.divergences = divergences[distinct.rows[self.landmarks]]  # A row for each landmark.
         if len(weights) < len(divergences):
             self.divergences = self.divergences[:, distinct.rows]
@@ -73,24 +81,23 @@ class _StandIn:
         largest_C = min(10, 60 / len(weights) ** 0.5) if self.is_regression else 100
         self.ridges = RELATIVE_RIDGES[0.7 * _C_TIMES_RIDGE / largest_C <= RELATIVE_RIDGES]
 
-    def _choose_landmarks(self, remoteness: Array) -> Array:
-        """Cover central and remote samples, and favour rare targets, whatever the row order."""
-        order = np.argsort(remoteness, kind="stable")
-        if len(order) <= _N_LANDMARKS:
+    def _choose_landmarks(self, order: Array, count: int) -> Array:
+        """Take samples along their `order` from central to remote, favouring rare targets."""
+        if len(order) <= count:
             return order
         rarity = np.vecdot(self.targets, self.targets)
         odds = self.shares + rarity / (rarity.sum() or 1)
         steps = np.cumsum(odds[order])
-        marks = (np.arange(_N_LANDMARKS) + 0.4142) / _N_LANDMARKS  # Off the steps of equal odds.
+        marks = (np.arange(count) + 0.4142) / count  # Off the steps of equal odds.
         return order[np.unique(np.searchsorted(steps, marks * steps[-1]))]
 
     def gammas(self, spread: Spread) -> Array:
         """Return the candidates, the widest kernel first."""
-        among_landmarks, scale = self.divergences[:, self.landmarks], spread.scale
-        if len(self.landmarks) < len(self.shares):  # They hold more of a rare class.
-            scale = max(scale, spread_of(among_landmarks).scale)
+        scale = spread.scale
+        if len(self.among_few) < len(self.shares):  # They hold more of a rare class.
+            scale = max(scale, spread_of(self.among_few).scale)
         # In many dimensions, samples are too sparse for anything but a nearly linear rule.
-        widest = np.clip(10 / _dimension(among_landmarks) ** 2, _WIDEST, 1)
+        widest = min(max((_FEW_DIMENSIONS / self.dimension) ** 3, _WIDEST), 1)
         gammas = [widest / scale]
         for narrower in (1 / scale, 1 / spread.median):
             if narrower > 5 * gammas[-1]:
@@ -139,16 +146,19 @@ class _StandIn:
 
 
 def _dimension(divergences: Array) -> float:
-    """Estimate over how many directions the samples spread: the participation ratio."""
+    """Estimate in how many directions distinct samples vary, overall or else among neighbours."""
     count = len(divergences)
+    if count < 4:
+        return 1.0
     products = divergences - divergences.mean(axis=0)
     products -= products.mean(axis=1, keepdims=True)
-    if count < 3 or not products.trace():
-        return 1.0
     products *= count / products.trace()
-    # Without the diagonal, the estimate is not bounded by the number of samples.
+    # The participation ratio. Without the diagonal, it is not bounded by the number of samples.
     mean_square = (np.sum(products**2) - np.sum(products.diagonal() ** 2)) / (count * (count - 1))
-    return 1 / max(mean_square - 1 / count**2, 1e-6)
+    overall = 1 / max(mean_square - 1 / count**2, 1e-6)
+    # Levina and Bickel's estimate, which a few dominant directions do not mislead.
+    logs = np.log(np.maximum(np.sort(divergences, axis=1)[:, 1:7], 1e-300))
+    return max(overall, 2 / max(np.mean(logs[:, -1:] - logs[:, :-1]), 1e-6))
 
 
 def tune(
