@@ -40,7 +40,7 @@ from ._pairwise import (
     pairwise_divergences_chunked,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BlockDiagonal",

@@ -1,4 +1,4 @@
-"""Data in the forms that people hold it gives the clean result, or an error that names the cause."""
+"""Data as people hold it gives the clean result, or an error that names the cause."""
 
 import datetime
 

@@ -9,11 +9,14 @@ from sklearn.utils.extmath import randomized_range_finder
 
 from .._base import evenly_spaced
 from .._engine.formulas import EPSILON
+from .._engine.parallel import one_blas_thread
+from .._validation import check_memory
 
 Array = np.ndarray
 SHARE_REMOVED = {"clip": 1.0, "flip": 2.0}  # Of each negative eigenvalue.
 _TESTED_SAMPLES = 300
-_EXACT_SAMPLES, _LEADING_DIRECTIONS = 1000, 400
+EXACT_SAMPLES = 1000  # Up to here, a whole decomposition is as fast as a partial one.
+_LEADING_DIRECTIONS = 400
 
 
 def falls_below(kernel: Array, rows: Array, weights: Array, tolerance: float) -> bool:
@@ -25,7 +28,8 @@ def falls_below(kernel: Array, rows: Array, weights: Array, tolerance: float) ->
     shifted *= roots
     shifted *= roots[:, None]
     shifted.flat[:: len(shifted) + 1] += tolerance
-    return dpotrf(shifted.T, overwrite_a=True, clean=False)[1] > 0
+    with one_blas_thread(len(shifted) > 64):
+        return dpotrf(shifted.T, overwrite_a=True, clean=False)[1] > 0
 
 
 class NegativePart(NamedTuple):
@@ -36,10 +40,15 @@ class NegativePart(NamedTuple):
 
     @classmethod
     def of(cls, kernel: Array, weights: Array, is_exact: bool) -> "NegativePart | None":
-        """Decompose the weighted kernel. Unless `is_exact`, a large one only in what dominates."""
+        """Decompose the weighted kernel. Unless `is_exact`, only in the directions that dominate."""
         roots = np.sqrt(weights)[:, None]
         weighted = kernel * roots * roots.T
-        if is_exact or len(kernel) <= _EXACT_SAMPLES:
+        if is_exact:
+            check_memory(
+                24 * len(kernel) ** 2,
+                f"Correcting the indefinite kernel of {len(kernel):,} samples",
+                "Use a larger gamma, a smaller C, or LogDetNystroem.",
+            )
             values, vectors = eigh(weighted, driver="evd", overwrite_a=True, check_finite=False)
             directions = images = vectors[:, values < -len(kernel) * EPSILON * values[-1]]
         else:

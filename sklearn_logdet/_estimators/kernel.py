@@ -1,7 +1,8 @@
 """The kernel that estimators share, and the transformers to distances and kernels."""
 
+import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._tables import Source, remember
 from .._validation import as_labels, check_memory, check_option, check_real
 from ..divergences import Divergence
 from .base import PairwiseEstimator
-from .correction import SHARE_REMOVED, NegativePart, falls_below
+from .correction import EXACT_SAMPLES, SHARE_REMOVED, NegativePart, falls_below
 from .tuning import Task, indicators, standard_deviation, tune
 
 
@@ -54,7 +55,7 @@ class KernelEstimator(PairwiseEstimator):
         """
         check_option(correction, "correction", ("auto", None, *SHARE_REMOVED))
         check_memory(
-            8 * len(source) ** 2 * (4 if correction in SHARE_REMOVED else 2),
+            8 * len(source) ** 2 * (5 if correction in SHARE_REMOVED else 2),
             f"{type(self).__name__} on {len(source):,} samples",
             "Use LogDetNystroem with a linear model, or a nearest-neighbours estimator.",
         )
@@ -67,24 +68,38 @@ class KernelEstimator(PairwiseEstimator):
 
         with one_blas_thread(len(source) > 64):
             self.gamma_, C, task = self._tune(divergences, distinct, spread, tasks)
-            kernel = to_kernel(divergences, self.gamma_)
-            self._warn_if_identity(kernel, spread)
-            self.correction_ = correction
-            if correction == "auto":
-                self.correction_ = "clip" if _needs_clipping(kernel, distinct, task, C) else None
+        kernel = to_kernel(divergences, self.gamma_)
+        self._warn_if_identity(kernel, spread)
+        if correction == "auto":
+            needs_clipping = functools.partial(_needs_clipping, distinct, task, C)
+            return self._clip_if_needed(source, kernel, weights, needs_clipping), C
+        self.correction_ = correction
+        return self._corrected(source, kernel, weights, is_exact=True), C
+
+    def _clip_if_needed(
+        self, source: Source, kernel: Array, weights: Array, is_needed: Callable[[Array], bool]
+    ) -> Array:
+        self.correction_ = "clip" if is_needed(kernel) else None
+        if self.correction_ and len(kernel) > EXACT_SAMPLES:
+            roughly = self._corrected(source, kernel, weights, is_exact=False)
+            if not is_needed(roughly):
+                return roughly
+        return self._corrected(source, kernel, weights, is_exact=True)
+
+    def _corrected(self, source: Source, kernel: Array, weights: Array, is_exact: bool) -> Array:
+        """Learn `correction_` from the training kernel, and return that with it applied."""
         self._negative_part = None
-        if self.correction_ is not None:
-            found = remember(
-                source,
-                "negative part",
-                (key, self.gamma_, correction),
-                lambda: NegativePart.of(kernel, weights, is_exact=correction != "auto"),
-            )
-            if found is not None:
-                self._negative_part = found.directions, found.images
-                kernel = found.remove(kernel, self.correction_)
-                kernel = (kernel + kernel.T) / 2
-        return kernel, C
+        if self.correction_ is None:
+            return kernel
+        key = self._measure.key, self.gamma_, weights.tobytes(), is_exact
+        found = remember(
+            source, "negative", key, lambda: NegativePart.of(kernel, weights, is_exact)
+        )
+        if found is None:
+            return kernel
+        self._negative_part = found.directions, found.images
+        corrected = found.remove(kernel.copy(), self.correction_)
+        return (corrected + corrected.T) / 2
 
     def _tune(
         self, divergences: Array, distinct: Distinct, spread: Spread, tasks: Sequence[Task]
@@ -128,7 +143,7 @@ class KernelEstimator(PairwiseEstimator):
         return NegativePart(*self._negative_part).remove(kernel, self.correction_)
 
 
-def _needs_clipping(kernel: Array, distinct: Distinct, task: Task | None, C: float) -> bool:
+def _needs_clipping(distinct: Distinct, task: Task | None, C: float, kernel: Array) -> bool:
     """Return whether a negative eigenvalue rivals the regularisation, which is 1 / C."""
     if task is None:
         weights, tolerance = np.ones(len(kernel)), 0.05 * max(1 - kernel.mean(), 1e-9)
@@ -243,7 +258,7 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
         "clip" sets the training kernel's negative eigenvalues to 0 and "flip" to their size; test
         rows get the same linear map. "auto" clips if a negative eigenvalue rivals 1 / C or, where
         there is no C, exceeds 5% of the kernel's variance. Beyond 1000 samples it clips only the
-        dominant ones.
+        dominant ones, if that is enough.
     divergence : "ab", "precomputed" or Divergence, default="ab"
         See `LogDetDistance`.
     symmetrize : {"mean", "jensen", None}, default="mean"
