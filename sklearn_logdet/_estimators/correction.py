@@ -40,7 +40,7 @@ class NegativePart(NamedTuple):
 
     @classmethod
     def of(cls, kernel: Array, weights: Array, is_exact: bool) -> "NegativePart | None":
-        """Decompose the weighted kernel. Unless `is_exact`, only in the directions that dominate."""
+        """Decompose the weighted kernel. Unless `is_exact`, only in its dominant directions."""
         roots = np.sqrt(weights)[:, None]
         weighted = kernel * roots * roots.T
         if is_exact:
