@@ -23,7 +23,7 @@ import sklearn_logdet as logdet
 from sklearn_logdet.datasets import make_spd_classes
 
 from . import tasks
-from .timing import describe_machine, load_compiled_code, print_table, seconds
+from .timing import describe_machine, print_table, seconds
 from .untidy import untidy
 
 PEERS = {
@@ -205,7 +205,7 @@ def fit_time():
 
 
 def svm_time():
-    load_compiled_code()
+    logdet.warm_up()
     rows = []
     for n, count in itertools.product((3, 8, 22), (37, 140, 1001)):
         X, y = make_spd_classes(count, n_channels=n, separation=0.5, random_state=0)

@@ -14,13 +14,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import sklearn_logdet as logdet
-from sklearn_logdet._engine import lapack, tiling
+from sklearn_logdet._samples.matrices import Matrices
+from sklearn_logdet.divergences._interface import Measure
 
 from . import tasks
 from .cases import descriptors, learners, matrices, rkhs
 from .timing import (
     describe_machine,
-    load_compiled_code,
     peak_megabytes,
     print_table,
     seconds,
@@ -81,27 +81,27 @@ def all_cases():
 @contextmanager
 def careful_share():
     """Yield a function that gives the share of pairs handed to the careful route so far."""
-    made, make = [], tiling._pairs
     with (
         mock.patch.object(
-            tiling, "_pairs", lambda *args: made.append(len(pairs := make(*args))) or pairs
-        ),
-        mock.patch.object(lapack, "careful_spectra", wraps=lapack.careful_spectra) as careful,
+            Measure, "evaluate", autospec=True, side_effect=Measure.evaluate
+        ) as tiles,
+        mock.patch.object(
+            Matrices, "careful_spectra", autospec=True, side_effect=Matrices.careful_spectra
+        ) as careful,
     ):
-        yield (
-            lambda: (
-                sum(len(call.args[2]) for call in careful.call_args_list) / sum(made)
-                if made
-                else 0.0
-            )
-        )
+
+        def share():
+            handed_over = sum(len(call.args[2]) for call in careful.call_args_list)
+            return handed_over / max(sum(len(call.args[1]) for call in tiles.call_args_list), 1)
+
+        yield share
 
 
 def untimed(names):
     """Return the public functions and estimators that no case is named after."""
     public = [name for name in logdet.divergences.__all__ if name.islower()] + logdet.__all__
     words = {word for name in names for word in re.findall(r"\w+", name)}
-    return sorted(set(public) - words - {"divergences"})
+    return sorted(set(public) - words - {"divergences", "linalg", "warm_up", "KeepDomains"})
 
 
 def measure(wanted, ratios):
@@ -138,7 +138,7 @@ if __name__ == "__main__":
     describe_machine()
     warnings.filterwarnings("ignore", module="pyriemann|sklearn.svm")
     warnings.filterwarnings("ignore", "With gamma=")  # The cases fix gamma for every size.
-    load_compiled_code()
+    logdet.warm_up()
     ratios = defaultdict(list)
     with threadpool_limits(1):
         header = ["Call", "Data", "ms", "× peer", "Peer", "MB", "Peer's MB", "Careful"]

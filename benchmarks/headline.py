@@ -7,7 +7,7 @@ from pyriemann.geometry.distance import pairwise_distance
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from sklearn_logdet import LogDetSearchCV, LogDetSVC, pairwise_divergences
+from sklearn_logdet import LogDetSearchCV, LogDetSVC, pairwise_divergences, warm_up
 from sklearn_logdet.datasets import make_spd_classes
 
 from .timing import describe_machine, print_table, seconds, wishart
@@ -81,7 +81,7 @@ def search():
 
 if __name__ == "__main__":
     describe_machine()
-    pairwise_divergences(wishart(2000, 3))  # Loads the compiled code, as any large job does.
+    warm_up()
     with threadpool_limits(1):
         header = [
             "n",

@@ -23,7 +23,7 @@ from sklearn_logdet import divergences as dv
 
 from . import baselines, tasks
 from .headline import COUNTS, GENERAL
-from .timing import describe_machine, load_compiled_code, print_table, seconds, wishart
+from .timing import describe_machine, print_table, seconds, wishart
 
 
 def brain_tensors(count=None):
@@ -186,7 +186,7 @@ def start_up():
 
 if __name__ == "__main__":
     describe_machine()
-    load_compiled_code()
+    logdet.warm_up()
     for table in (growth, neighbours, real_data, reductions, start_up):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1):

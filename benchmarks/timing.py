@@ -8,8 +8,6 @@ from importlib.metadata import version
 import numpy as np
 from threadpoolctl import threadpool_info
 
-import sklearn_logdet as logdet
-
 
 def seconds(*calls, budget=0.6, least=3):
     """Return the best time of each call. They take turns, so a busy moment hurts all alike."""
@@ -44,14 +42,6 @@ def wishart(count, n, seed=0, complex_=False):
     Z = rng.standard_normal((count, n, 3 * n))
     Z = Z + 1j * rng.standard_normal(Z.shape) if complex_ else Z
     return Z @ Z.conj().mT / (3 * n)
-
-
-def load_compiled_code():
-    """Run a large job of each kind, after which a process stays on the compiled kernels."""
-    logdet.pairwise_divergences(wishart(2000, 3))
-    logdet.ab_mean(wishart(100_000, 3))
-    signals = np.random.default_rng(0).standard_normal((64, 1000))
-    logdet.CovarianceDescriptor().fit_transform(np.broadcast_to(signals, (2000, 64, 1000)))
 
 
 def print_table(header, rows):

@@ -1,6 +1,6 @@
 """Classify and cluster covariance descriptors with Alpha-Beta log-det divergences."""
 
-from . import divergences
+from . import divergences, linalg
 from ._descriptors.covariance import CovarianceDescriptor
 from ._descriptors.erp import ERPCovariance
 from ._descriptors.gaussian import GaussianDescriptor
@@ -16,9 +16,8 @@ from ._descriptors.tensors import (
     tensors_from_components,
     volume_to_samples,
 )
-from ._domains import KeepDomains, WithDomains
 from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
-from ._estimators.embeddings import LogDetProjection, Recenter, TangentSpace
+from ._estimators.ensemble.classifier import LogDetClassifierCV
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import (
     LogDetKNeighborsClassifier,
@@ -26,19 +25,24 @@ from ._estimators.neighbors import (
     LogDetNearestNeighbors,
 )
 from ._estimators.nystroem import LogDetNystroem
+from ._estimators.projection import LogDetProjection
 from ._estimators.spectral import LogDetSpectralClustering
 from ._estimators.svm import LogDetSVC, LogDetSVR
-from ._geometry.maps import geodesic
-from ._geometry.means import ab_mean
-from ._model_selection.classifier import LogDetClassifierCV
+from ._estimators.tangent import TangentSpace
+from ._estimators.transfer import Recenter
+from ._linalg.backends import warm_up
 from ._model_selection.search import LogDetSearchCV
-from ._pairwise import (
+from ._pairwise.functions import (
     ab_divergence,
     ab_kernel,
     indefiniteness,
     pairwise_divergences,
     pairwise_divergences_chunked,
 )
+from ._pairwise.geometry import ab_mean, geodesic
+from ._samples.domains import KeepDomains, WithDomains
+from ._utils.migrations import register_former_modules
+from ._utils.storage import publish
 
 __version__ = "0.2.0"
 
@@ -78,9 +82,13 @@ __all__ = [
     "geodesic",
     "group_rows",
     "indefiniteness",
+    "linalg",
     "pairwise_divergences",
     "pairwise_divergences_chunked",
     "samples_to_volume",
     "tensors_from_components",
     "volume_to_samples",
+    "warm_up",
 ]
+publish(globals())
+register_former_modules({**globals(), **vars(divergences)})

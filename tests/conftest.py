@@ -9,5 +9,5 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 @pytest.fixture(params=["simd", "lapack"])
 def backend(request, monkeypatch):
     """Run a test on compiled lanes and on LAPACK, whatever the size of its job."""
-    monkeypatch.setattr("sklearn_logdet._engine.backends.PINNED", request.param)
+    monkeypatch.setattr("sklearn_logdet._linalg.backends.PINNED", request.param)
     return request.param

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import as_labels
+from .._utils.types import Array
+from .._utils.validation import as_labels
 
-Array = np.ndarray
-_CLOCK_NAMES = ("time", "times", "timestamp", "index", "unnamed: 0")
-# With every digit as 0: one number among letters, or a date and a time from the largest unit down.
-_SORTABLE_TEXT = re.compile(r"[^0]*0+[^0]*|(0000-00-00)?[T ]?(00:00(:00(\.0+)?)?)?Z?|0+\.0+")
+_CLOCK_NAME = re.compile(r"times?|timestamp.*|time\s*[(\[].*|unnamed: 0")
+# With every digit as 0: a sign, a date that does not start with its year, or a 12-hour clock.
+_MISLEADING_TEXT = re.compile(
+    r"^[^0]*$|^-|(?<![0/.-])00[/.-]00[/.-]00|(?<![0/.-])00[/.-]0000|0 ?[AaPp][Mm]"
+)
 
 
 def as_table(X: Any) -> Any:
@@ -80,17 +82,15 @@ def names_a_column(table: Any, item: Any) -> bool:
 
 def clocks_among(features: Sequence[Any], blocks: Sequence[Array]) -> list[Any]:
     """Return the features that count time: by their name, or by their values in some blocks."""
-    is_clock = np.array([str(feature).lower() in _CLOCK_NAMES for feature in features])
+    is_clock = np.array([bool(_CLOCK_NAME.fullmatch(str(feature).lower())) for feature in features])
     blocks = [np.asarray(block) for block in blocks if len(block) > 2]
     if sum(map(len, blocks)) >= 20 and blocks[0].dtype.kind != "c":
-        values = np.concatenate(blocks)
         steps = np.concatenate([np.diff(block, axis=0) for block in blocks])
         gaps = np.concatenate([np.diff(np.sort(block, axis=0), axis=0) for block in blocks])
-        is_whole = (values == np.round(values)).all(axis=0)
-        is_regular = (np.abs(gaps - gaps[0]) < 1e-3 * gaps[0]).all(axis=0)
-        rises = (steps > 0).all(axis=0) & is_whole
-        is_unix_time = (values >= 1e9).all(axis=0) & is_whole & (gaps > 0).any(axis=0)
-        is_clock |= is_regular | rises | is_unix_time
+        # In shuffled rows a clock shows only by its even steps.
+        is_regular = (np.abs(gaps - gaps[0]) < 0.5 * gaps[0]).all(axis=0)
+        rises = (steps >= 0).all(axis=0) & ((steps > 0).mean(axis=0) > 0.2)
+        is_clock |= is_regular | rises
     return [feature for feature, found in zip(features, is_clock, strict=True) if found]
 
 
@@ -181,7 +181,8 @@ def _check_sortable(texts: Array, name: str) -> None:
     for text in map(str, dict.fromkeys(texts.tolist())):
         examples.setdefault(text.translate(zeroed), text)
     first, *others = examples
-    if others or not _SORTABLE_TEXT.fullmatch(first) or first.startswith("-"):
+    zones = {str(text)[-6:] for text in texts} if first[-6:] in ("+00:00", "-00:00") else ()
+    if others or _MISLEADING_TEXT.search(first) or len(zones) > 1:
         raise ValueError(
             f"{name} holds text such as {' and '.join(map(repr, list(examples.values())[:2]))}, "
             "whose alphabetical order may not be its true order. Convert it to numbers, to times "

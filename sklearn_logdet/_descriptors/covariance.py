@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from .._base import evenly_spaced
-from .._engine import backends
-from .._validation import check_memory, check_option, check_real
+from .._linalg import backends
+from .._utils.indices import evenly_spaced
+from .._utils.memory import check_memory
+from .._utils.types import Array
+from .._utils.validation import check_option, check_real
 from . import shrinkage as estimators
 from .shrinkage import diagonals, is_flat
-from .signals import Array, Signals
+from .signals import Signals
 from .transformer import SignalTransformer
 
 _FAR_FROM_ZERO = 1e4  # In standard deviations. Embedding squares this, and rounding sets in.
@@ -196,8 +198,8 @@ class CovarianceDescriptor(SignalTransformer):
             return self._about_medians(stack)
         return estimators.moments(stack, centres=self.mean != "keep")
 
-    def _moments(self, signals: Signals) -> tuple[Array, Array]:
-        """Return the mean and the covariance of each sample."""
+    def estimate(self, signals: Signals) -> tuple[Array, Array]:
+        """Return the mean and the covariance of each of some signals that have been read."""
         rule, count, n = self._shrinkage_rule(), len(signals), signals.n_channels
         check_memory(
             8 * count * n**2,
@@ -208,8 +210,8 @@ class CovarianceDescriptor(SignalTransformer):
             getattr(self, "typical_variances_", None),
             getattr(self, "flat_channels_", None),
         )
-        if count > 1:  # Announced, so that one backend serves all batches.
-            backends.MOMENTS.expect(n, count * signals.samples[0].shape[1])
+        # Chosen for the whole job, which no batch would repay.
+        backends.for_moments(n, count, signals.samples[0].shape[1])
         means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
         for indices, stack in self._complete_batches(signals):
             centres, covariances = self._about_centres(stack)
@@ -258,7 +260,7 @@ class CovarianceDescriptor(SignalTransformer):
             ) from error
 
     def _transform(self, signals: Signals) -> Any:
-        means, covariances = self._moments(signals)
+        means, covariances = self.estimate(signals)
         if self.mean == "embed":
             if (offsets := getattr(self, "offsets_", None)) is not None:
                 means = means - offsets

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Array = np.ndarray
+from .._utils.types import Array
 
 
 class Recording(NamedTuple):

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import Tags
 
-from .._crossfit import folds_of, rotation_onto
-from .._engine.lapack import adjoint
-from .._validation import as_classes, check_count
+from .._linalg.lapack import adjoint
+from .._linalg.symmetric import polar_factor
+from .._utils.crossfit import folds_of
+from .._utils.types import Array
+from .._utils.validation import as_classes, check_count
 from .covariance import CovarianceDescriptor
-from .signals import Array, Signals
+from .signals import Signals
 from .subspace import pooled_covariance, principal_filters
 from .transformer import SignalTransformer
 
@@ -103,7 +105,7 @@ class ERPCovariance(SignalTransformer):
 
     def _fit_transform(self, signals: Signals, y: Any) -> Array:
         stacked = self._fit_folds(signals, y, self.cv)
-        return self.descriptor_._transform(stacked)
+        return self.descriptor_.transform(stacked)
 
     def _fit_folds(self, signals: Signals, y: Any, cv: int | None) -> Signals:
         """Fit, and return the trials under the prototypes of the folds that they are not in."""
@@ -119,7 +121,7 @@ class ERPCovariance(SignalTransformer):
         self.prototypes_ = prototypes[0].copy()
         self.filters_ = None if filters is None else filters[0].copy()
         self.descriptor_ = CovarianceDescriptor(self.estimator)
-        self.descriptor_._fit(self._with_prototypes(signals), None)
+        self.descriptor_.fit(self._with_prototypes(signals), None)
         return _UnderPrototypes(signals, templates, fits)
 
     def _templates(self, signals: Signals, responses: list[Array]) -> _Templates:
@@ -148,7 +150,7 @@ class ERPCovariance(SignalTransformer):
         return _UnderPrototypes(signals, only, np.zeros(len(signals), int))
 
     def _transform(self, signals: Signals) -> Array:
-        return self.descriptor_._transform(self._with_prototypes(signals))
+        return self.descriptor_.transform(self._with_prototypes(signals))
 
 
 def _mean_responses(signals: Signals, members: Array, fits: Array) -> Array:
@@ -165,5 +167,5 @@ def _xdawn(whitener: Array, responses: Array, count: int) -> Array:
     whitened = whitener @ (responses - responses.mean(axis=2, keepdims=True))
     filters = adjoint(np.linalg.eigh(whitened @ adjoint(whitened))[1][:, :, : -count - 1 : -1])
     outputs = filters @ whitened
-    filters[1:] = rotation_onto(outputs[0] @ adjoint(outputs[1:])) @ filters[1:]
+    filters[1:] = polar_factor(outputs[0] @ adjoint(outputs[1:])) @ filters[1:]
     return filters @ whitener

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._engine.gaussians import Gaussians
-from .._engine.matrices import Matrices
+from .._samples.gaussians import Gaussians
+from .._samples.matrices import Matrices
 from .covariance import CovarianceDescriptor
 from .signals import Signals
 from .transformer import SignalTransformer
@@ -39,8 +39,8 @@ class GaussianDescriptor(SignalTransformer):
 
     def _fit(self, signals: Signals, y: Any) -> None:
         self.descriptor_ = CovarianceDescriptor(**self.get_params(deep=False))
-        self.descriptor_._fit(signals, y)
+        self.descriptor_.fit(signals, y)
 
     def _transform(self, signals: Signals) -> Gaussians:
-        means, covariances = self.descriptor_._moments(signals)
-        return Gaussians(means, Matrices.checked(covariances, "The covariance of X"))
+        means, covariances = self.descriptor_.estimate(signals)
+        return Gaussians(means, Matrices(covariances, "The covariance of X"))

@@ -8,11 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from .._base import evenly_spaced
-from .._validation import as_numbers, check_count
+from .._utils.indices import evenly_spaced
+from .._utils.types import Array
+from .._utils.validation import as_numbers, check_count
 from .columns import Columns, as_table, clocks_among, table_values
-
-Array = np.ndarray
 
 
 class Block(np.ndarray):

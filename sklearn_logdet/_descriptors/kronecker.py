@@ -6,13 +6,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._base import StackEstimator, StackOutputMixin, atomic, slices
-from .._domains import WithDomains
-from .._engine import lapack
-from .._engine.kroneckers import Kroneckers
-from .._engine.matrices import Matrices
-from .._validation import as_numbers, check_real, working_dtype
-from .shrinkage import Array, diagonals, second_moments, shrink
+from .._linalg import lapack
+from .._samples.domains import WithDomains
+from .._samples.kroneckers import Kroneckers
+from .._samples.matrices import Matrices
+from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.indices import slices
+from .._utils.types import Array
+from .._utils.validation import as_numbers, check_real, working_dtype
+from .shrinkage import diagonals, second_moments, shrink
 
 _MAX_ROUNDS = 500
 
@@ -98,7 +100,7 @@ class KroneckerDescriptor(StackOutputMixin, StackEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        checked = [Matrices.checked(stack, f"Factor {k} of X") for k, stack in enumerate(factors)]
+        checked = [Matrices(stack, f"Factor {k} of X") for k, stack in enumerate(factors)]
         return WithDomains.carry(X, Kroneckers(checked))
 
     def _centred(self, arrays: Array, start: int) -> Array:

@@ -6,10 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import StackEstimator, StackOutputMixin, atomic, slices
-from .._domains import WithDomains
-from .._validation import as_numbers, check_count, check_memory, check_option
-from .shrinkage import RULES, Array, diagonals, moments, shrink
+from .._samples.domains import WithDomains
+from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.indices import slices
+from .._utils.memory import check_memory
+from .._utils.types import Array
+from .._utils.validation import as_numbers, check_count, check_option
+from .shrinkage import RULES, diagonals, moments, shrink
 
 
 class RegionCovariance(StackOutputMixin, StackEstimator):

@@ -7,10 +7,11 @@ from scipy.spatial.distance import pdist
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import kernel_metrics
 
-from .._base import evenly_spaced, slices
-from .._engine.operators import Kernel, Operators
-from .._validation import check_count, check_option, check_real
-from .signals import Array, Signals
+from .._samples.operators import Kernel, Operators
+from .._utils.indices import evenly_spaced, slices
+from .._utils.types import Array
+from .._utils.validation import check_count, check_option, check_real
+from .signals import Signals
 from .transformer import SignalTransformer
 
 _BANDWIDTH_METRICS = {"rbf": "sqeuclidean", "laplacian": "cityblock"}

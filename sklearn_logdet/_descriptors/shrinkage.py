@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import gammaincinv
 from sklearn.exceptions import ConvergenceWarning
 
-from .._engine import backends
-from .._engine.formulas import EPSILON
+from .._linalg import backends
+from .._linalg.formulas import EPSILON
+from .._utils.types import Array
 
-Array = np.ndarray
 _TYLER_ITERATIONS = 300
 _LEAST_IMAGINED = 2  # Time samples of uncorrelated channels that shrinkage amounts to.
 
@@ -37,7 +37,7 @@ def clear_channels(covariances: Array, chosen: Array) -> None:
 def moments(signals: Array, centres: bool = True) -> tuple[Array, Array]:
     """Return each sample's mean, or zeros unless `centres`, and its second moments about that."""
     count, n, n_times = signals.shape
-    return backends.MOMENTS.choose(n, count * n_times).moments(signals, centres)
+    return backends.for_moments(n, count, n_times)(signals, centres)
 
 
 def second_moments(signals: Array) -> Array:

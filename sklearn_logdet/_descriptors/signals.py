@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._base import slices
-from .._validation import as_numbers, working_dtype
+from .._utils.indices import slices
+from .._utils.types import Array
+from .._utils.validation import as_numbers, working_dtype
 from .columns import as_table, is_table, table_values
 from .epochs import Recorded, Recording, is_epochs, read_epochs, with_recording
 from .grouping import Block
 
-Array = np.ndarray
 Names = tuple[str, ...] | None
 _BATCH_ENTRIES = 2**17  # A batch and its temporaries stay in the cache.
 

@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base import StackEstimator, StackOutputMixin, atomic
-from .._domains import WithDomains
-from .._validation import as_square_stack, check_count
-from .signals import Array, Signals
+from .._samples.domains import WithDomains
+from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.types import Array
+from .._utils.validation import as_square_stack, check_count
+from .signals import Signals
 from .transformer import SignalTransformer
 
 

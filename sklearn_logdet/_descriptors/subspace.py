@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import as_symmetric, check_count, check_option
+from .._utils.types import Array
+from .._utils.validation import as_symmetric, check_count, check_option
 from .shrinkage import clear_channels, is_flat, moments
-from .signals import Array, Signals
+from .signals import Signals
 from .transformer import SignalTransformer
 
 # Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import StackEstimator, StackOutputMixin, atomic
-from .._domains import WithDomains
-from .._engine.lapack import adjoint
-from .._validation import (
+from .._linalg.lapack import adjoint
+from .._samples.domains import WithDomains
+from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.types import Array
+from .._utils.validation import (
     as_numbers,
     as_square,
     as_square_stack,
@@ -19,7 +20,6 @@ from .._validation import (
     name_samples,
 )
 
-Array = np.ndarray
 _BY_LOWER_ROWS = [[0, 1, 3], [1, 2, 4], [3, 4, 5]]
 _POSITIONS = {
     "fsl": [[0, 1, 2], [1, 3, 4], [2, 4, 5]],

@@ -3,8 +3,9 @@
 import warnings
 from typing import Any, Self
 
-from .._base import StackEstimator, StackOutputMixin, atomic, evenly_spaced
-from .._domains import WithDomains
+from .._samples.domains import WithDomains
+from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.indices import evenly_spaced
 from .columns import as_table, clocks_among, is_table, names_a_column
 from .epochs import Recording
 from .grouping import group_rows
@@ -47,6 +48,8 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
         return grouped.blocks, grouped.y if is_per_row else y
 
     def _read(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Signals, Any]:
+        if isinstance(X, Signals):  # Another descriptor has read and checked them.
+            return X, y
         X = self._prepare(WithDomains.strip(X), reset)
         if groups is not None:
             X, y = self._group(X, y, groups, reset)

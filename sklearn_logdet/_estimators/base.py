@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._base import StackEstimator
-from .._domains import WithDomains
-from .._engine import parallel
-from .._engine.matrices import Matrices
-from .._engine.samples import Array, Samples
-from .._pairwise import as_samples, row_blocks
-from .._tables import Precomputed, Source, Tabulated, divergences_between
-from ..divergences._base import AlphaBeta, Measure, check_point_unset, resolve_measure
+from .._pairwise.functions import row_blocks
+from .._pairwise.sources import Computed, Precomputed, Source
+from .._parallel.progress import progress
+from .._samples.base import Samples
+from .._samples.matrices import Matrices, as_samples
+from .._utils.base import StackEstimator
+from .._utils.indices import evenly_spaced
+from .._utils.types import Array
+from ..divergences._alpha_beta.divergence import AlphaBeta, check_point_unset, resolve_measure
+from ..divergences._interface import Measure
 
 _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 in a tensor.
 
@@ -23,11 +25,8 @@ _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 i
 class DescriptorEstimator(StackEstimator):
     """An estimator that is fitted on descriptors and checks later ones against them."""
 
-    def _read_training(
-        self, X: Any, n_partners: float | None = 0, keeps_factors: bool = True
-    ) -> Samples:
-        X = self._prepare(X, reset=True)
-        samples = as_samples(X, "X", n_partners, keeps_factors)
+    def _read_training(self, X: Any) -> Samples:
+        samples = as_samples(self._prepare(X, reset=True))
         self._describe_training(samples)
         return samples
 
@@ -39,18 +38,16 @@ class DescriptorEstimator(StackEstimator):
             median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
             self._scale_range = float(scales[0]), float(median), float(scales[-1])
 
-    def _read_queries(
-        self, X: Any, n_partners: float = 0, *, any_scale: bool = False, keeps_factors: bool = True
-    ) -> Samples:
+    def _read_queries(self, X: Any, *, any_scale: bool = False) -> Samples:
         self._check_fitted()
-        X = self._prepare(X, reset=False)
-        samples = as_samples(X, "X", n_partners, keeps_factors)
+        samples = as_samples(self._prepare(X, reset=False))
         if samples.layout != self._layout:
             raise ValueError(
                 f"X holds {samples.layout}, but {type(self).__name__} was fitted on "
                 f"{self._layout}. Make both with the same channels and the same fitted descriptor."
             )
-        if not any_scale and self._scale_range and isinstance(samples, Matrices):
+        is_new = samples is not X  # Or else another estimator has seen them, and warned.
+        if is_new and not any_scale and self._scale_range and isinstance(samples, Matrices):
             _warn_if_far(samples.log_scales, *self._scale_range)
         return samples
 
@@ -78,21 +75,23 @@ class PairwiseEstimator(DescriptorEstimator):
     n_jobs: int | None
     verbose: int = 0
     _needs_symmetry = False
-    _compares_all_pairs = True  # So a search gains by tabulating them.
+    compares_all_pairs = True  # So a search gains by tabulating them.
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if self._is_precomputed:
+        if self.is_precomputed:
             tags.input_tags.pairwise = tags.input_tags.positive_only = True
             tags.input_tags.two_d_array, tags.input_tags.three_d_array = True, False
         return tags
 
     @property
-    def _is_precomputed(self) -> bool:
+    def is_precomputed(self) -> bool:
+        """Whether X holds divergences, not descriptors."""
         return isinstance(self.divergence, str) and self.divergence == "precomputed"
 
-    def _resolve_measure(self) -> Measure:
-        if self._is_precomputed:
+    def checked_measure(self) -> Measure:
+        """Return the divergence that the parameters describe, if it can serve this estimator."""
+        if self.is_precomputed:
             check_point_unset(self.alpha, self.beta, self.divergence)
             if self.symmetrize != "mean":
                 raise ValueError("symmetrize would be ignored with divergence='precomputed'.")
@@ -111,40 +110,27 @@ class PairwiseEstimator(DescriptorEstimator):
             )
         return measure
 
-    def _fit_source(self, X: Any, n_partners: float | None = None) -> Source:
+    def _fit_source(self, X: Any) -> Source:
         """Check the measure and the training samples."""
-        self._measure = self._resolve_measure()
-        if isinstance(X, Tabulated):
-            self.n_features_in_, self._layout, self._scale_range = (
-                X.size,
-                X.table.samples.layout,
-                None,
-            )
-            self._measure.check_accepts(X.table.samples)
-            return X
-        if self._is_precomputed:
-            source = Precomputed(WithDomains.strip(X))
-            self.n_features_in_ = source.rows.shape[1]
-            _check_training_divergences(source.rows, self._needs_symmetry)
-            return source
-        samples = self._read_training(X, n_partners)
-        self._measure.check_accepts(samples)
-        return samples
+        self._measure = self.checked_measure()
+        if self.is_precomputed:
+            given = Precomputed(X)
+            self.n_features_in_ = given.rows.shape[1]
+            _check_training_divergences(given.rows, self._needs_symmetry)
+            return given
+        source = X if isinstance(X, Source) else Computed(as_samples(self._prepare(X, reset=True)))
+        self._describe_training(source.descriptors())
+        self._measure.check_accepts(source.descriptors())
+        return source
 
     def _query_source(self, X: Any) -> Source:
         """Check samples that are to be compared with the training samples."""
-        if isinstance(X, Tabulated):
-            return X
         self._check_fitted()
+        if isinstance(X, Source):
+            return X
         if not isinstance(self._training, Precomputed):
-            any_scale = self._measure.divergence.is_scale_free
-            return self._read_queries(
-                X,
-                len(self._training),
-                any_scale=any_scale,
-                keeps_factors=self._measure.needs_factors,
-            )
-        source = Precomputed(WithDomains.strip(X))
+            return Computed(self._read_queries(X, any_scale=self._measure.divergence.is_scale_free))
+        source = Precomputed(X)
         if source.rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {source.rows.shape[1]} features, but {type(self).__name__} is expecting "
@@ -155,8 +141,18 @@ class PairwiseEstimator(DescriptorEstimator):
 
     _training: Source  # The samples that queries are compared with.
 
-    def _divergences(self, X: Source, Y: Source | None) -> Array:
-        return self._finite(divergences_between(X, Y, self._measure, self.n_jobs, self.verbose))
+    def _divergences(self, queries: Source | None, training: Source) -> Array:
+        return self._finite(
+            training.divergences_of(queries, self._measure, self.n_jobs, self.verbose)
+        )
+
+    def divergences_among(self, X: Any, most: int) -> tuple[Array, Array]:
+        """Return at most `most` evenly spaced indices of X, and the divergences among them."""
+        samples = self._query_source(X)
+        if self.is_precomputed and len(samples) != self.n_features_in_:
+            raise ValueError("With divergence='precomputed', X must be the square training matrix.")
+        chosen = evenly_spaced(len(samples), most)
+        return chosen, self._divergences(None, samples[chosen])
 
     def _finite(self, divergences: Array) -> Array:
         if divergences.size and divergences.max() == np.inf:
@@ -175,17 +171,14 @@ class PairwiseEstimator(DescriptorEstimator):
         if len(blocks) == 1:
             return function(self._divergences(queries, self._training))
         out = None
-        with parallel.progress(len(blocks), "Blocks" if self.verbose else None) as advance:
+        with progress(len(blocks), "Blocks" if self.verbose else None) as advance:
             for block in blocks:
-                divergences = divergences_between(
-                    queries[block], self._training, self._measure, self.n_jobs
+                divergences = self._training.divergences_of(
+                    queries[block], self._measure, self.n_jobs
                 )
                 values = function(self._finite(divergences))
-                out = (
-                    np.empty((len(queries), *values.shape[1:]), values.dtype)
-                    if out is None
-                    else out
-                )
+                if out is None:
+                    out = np.empty((len(queries), *values.shape[1:]), values.dtype)
                 out[block] = values
                 advance()
         return np.asarray(out)

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
-Array = np.ndarray
-_LOG_FACTORS = (-5, 7)  # Limits of the sharpness, for scores that span 1.
+from .._utils.types import Array
+
+_LOG_FACTORS = (-5, 7)  # Limits of the inverse temperature, for scores that span 1.
 
 
 def _soft_targets(codes: Array, weights: Array, n_classes: int) -> Array:
@@ -19,7 +20,7 @@ def _soft_targets(codes: Array, weights: Array, n_classes: int) -> Array:
     return targets * (weights / weights.sum())[:, None]
 
 
-def fit_sharpness(scores: Array, codes: Array, weights: Array) -> float:
+def fit_inverse_temperature(scores: Array, codes: Array, weights: Array) -> float:
     """Return the factor on `scores` whose softmax predicts the class `codes` best."""
     spread = np.mean(np.ptp(scores, axis=1))
     if not spread > 0:
@@ -35,7 +36,7 @@ def fit_sharpness(scores: Array, codes: Array, weights: Array) -> float:
 
 
 def _trust(gain: float, weights: Array) -> float:
-    """Return the share of a fitted sharpness to keep, given its gain in mean log-likelihood.
+    """Return how much of a fitted factor to keep, given its gain in mean log-likelihood.
 
     Scores of pure noise agree with the labels half of the time, by a little. As in James-Stein
     estimation, what chance explains is taken off.
@@ -44,7 +45,7 @@ def _trust(gain: float, weights: Array) -> float:
     return max(1 - 2 / max(chi_squared, 2), 0.05)
 
 
-def fit_sharpness_and_offsets(
+def fit_softmax(
     scores: Array, codes: Array, class_weights: Array, class_sizes: Array
 ) -> tuple[float, Array]:
     """Return a factor on `scores` and an offset for each class, under the class weights.
@@ -58,7 +59,7 @@ def fit_sharpness_and_offsets(
     offsets = np.zeros(len(offsets)) if evens_out else offsets
     spread = np.mean(np.ptp(scores - scores.mean(axis=0), axis=1))
     if not (spread > 0 and (direction.any() or offsets.any())):
-        return fit_sharpness(scores, codes, weights), offsets
+        return fit_inverse_temperature(scores, codes, weights), offsets
     targets = _soft_targets(codes, weights, scores.shape[1])
     terms = np.stack([scores / spread, np.broadcast_to(direction, scores.shape)], axis=-1)
 

@@ -15,31 +15,31 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from .._base import atomic
-from .._engine.matrices import Matrices
-from .._engine.samples import Array
-from .._geometry.iterates import Objective
-from .._geometry.means import centroid, class_centroids
-from .._pairwise import as_matrices, check_comparable
-from .._validation import as_classes, check_count, check_option, check_real, check_weights
-from ..divergences import Divergence
+from .._pairwise.functions import check_comparable
+from .._pairwise.sources import Computed
+from .._samples.matrices import Matrices, as_matrices
+from .._utils.base import atomic
+from .._utils.types import Array
+from .._utils.validation import as_classes, check_count, check_option, check_real, check_weights
+from ..divergences._interface import Divergence, Iteration
 from .base import PairwiseEstimator
 
 
 class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseEstimator):
-    _compares_all_pairs = False
+    compares_all_pairs = False
 
-    def _fit_matrices(self, X: Any) -> tuple[Matrices, Objective]:
-        if self._is_precomputed:
+    def _fit_matrices(self, X: Any) -> Matrices:
+        if self.is_precomputed:
             raise ValueError("Precomputed divergences have no centroid; pass the matrices.")
-        return self._with_objective(self._fit_source(X, n_partners=8))
-
-    def _with_objective(self, samples: Any) -> tuple[Matrices, Objective]:
+        samples = self._fit_source(X).descriptors()
         if not isinstance(samples, Matrices):
             raise ValueError(
                 f"{samples.kind} have no centroid; {type(self).__name__} needs matrices."
             )
-        return samples, Objective(self._measure)
+        return samples
+
+    def _between(self, X: Matrices, centres: Matrices) -> Array:
+        return self._divergences(Computed(X), Computed(centres))
 
     def _to_centroids(self, X: Any) -> Array:
         return self._map_blocks(self._query_source(X), lambda divergences: divergences)
@@ -59,8 +59,8 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     ----------
     alpha, beta : float, default=0.5
         See `ab_mean`. ``(0, 0)`` is the Riemannian rule.
-    divergence : "ab" or AlphaBeta, default="ab"
-        No other divergence has a centroid.
+    divergence : "ab" or Divergence, default="ab"
+        An object from `sklearn_logdet.divergences` that has a mean replaces `alpha` and `beta`.
     symmetrize : {"mean", None}, default="mean"
         None uses D(sample || centroid), for the centroids too.
     n_jobs : int, default=None
@@ -132,14 +132,14 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
         self : object
         """
         is_first = not hasattr(self, "classes_")
-        matrices, objective = (
-            self._fit_matrices(X) if is_first else self._with_objective(self._query_source(X))
+        matrices = (
+            self._fit_matrices(X) if is_first else as_matrices(self._query_source(X).descriptors())
         )
         labels, weights = as_classes(y, len(matrices)), check_weights(sample_weight, len(matrices))
         listed = [labels] if classes is None else [labels, np.asarray(classes)]
         if not is_first:
             seen = self.class_totals_ > 0
-            matrices = matrices.followed_by([self._training])  # type: ignore[list-item]
+            matrices = matrices.followed_by([as_matrices(self._training.descriptors())])
             labels, weights = (
                 np.append(labels, self.classes_[seen]),
                 np.append(weights, self.class_totals_[seen]),
@@ -154,10 +154,10 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
             (len(self.classes_), matrices.size, matrices.size), matrices.matrices.dtype
         )
         present = self.class_totals_.nonzero()[0]
-        self.centroids_[present] = class_centroids(
-            matrices, codes, present, weights, objective, self.n_jobs
+        self.centroids_[present] = self._measure.class_means(
+            matrices, codes, present, weights, Iteration(n_jobs=self.n_jobs)
         )
-        self._training = Matrices(self.centroids_[present])
+        self._training = Computed(Matrices(self.centroids_[present]))
         self._n_features_out = len(self.classes_)
         return self
 
@@ -185,7 +185,7 @@ class _Run(NamedTuple):
 
 
 class LogDetKMeans(ClusterMixin, _CentroidEstimator):
-    """K-means that minimises the sum of AB divergences from the centroids.
+    """K-means that minimises the sum of the divergences from the centroids.
 
     Parameters
     ----------
@@ -255,7 +255,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
     @atomic
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster matrices X of shape (n_samples, n, n), with optional weights."""
-        matrices, objective = self._fit_matrices(X)
+        matrices = self._fit_matrices(X)
         weights, rng = (
             check_weights(sample_weight, len(matrices)),
             check_random_state(self.random_state),
@@ -274,16 +274,11 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         # Rough centroids settle the labels well enough, so only the best start is polished.
         known: dict[bytes, Array] = {}
         starts = (self._first_centres(matrices, weights, rng) for _ in range(n_init))
-        runs = (
-            self._lloyd(matrices, weights, objective, centres, 1e-2, known) for centres in starts
-        )
+        runs = (self._lloyd(matrices, weights, centres, 1e-2, known) for centres in starts)
         rough = min(runs, key=lambda run: run.objectives[-1])
-        best = self._lloyd(matrices, weights, objective, rough.centres, 1e-10, {})
-        self._training, self.labels_, self._n_features_out = (
-            best.centres,
-            best.labels,
-            self.n_clusters,
-        )
+        best = self._lloyd(matrices, weights, rough.centres, 1e-10, {})
+        self._training, self.labels_ = Computed(best.centres), best.labels
+        self._n_features_out = self.n_clusters
         self.cluster_centers_, self.inertia_ = np.array(best.centres), best.objectives[-1]
         self.inertia_path_ = np.array(rough.objectives[1:] + best.objectives[1:])
         self.n_iter_ = len(self.inertia_path_)
@@ -322,7 +317,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
             drawn = rng.choice(
                 len(X), 2 + int(np.log(self.n_clusters)) if chosen else 1, p=odds / odds.sum()
             )
-            outcomes = np.minimum(self._divergences(X, X[drawn]), closest[:, None])
+            outcomes = np.minimum(self._between(X, X[drawn]), closest[:, None])
             best = (weights @ outcomes).argmin()
             chosen.append(drawn[best])
             closest = outcomes[:, best]
@@ -333,7 +328,6 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         self,
         X: Matrices,
         weights: Array,
-        objective: Objective,
         centres: Matrices,
         tol: float,
         known: dict[bytes, Array],
@@ -342,7 +336,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         objectives: list[float] = []
         previous = None
         while True:
-            divergences = self._divergences(X, centres)
+            divergences = self._between(X, centres)
             labels = divergences.argmin(axis=1)
             costs = weights * divergences[np.arange(len(X)), labels]
             objectives.append(float(costs.sum()))
@@ -361,13 +355,12 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
             updated = centres.matrices.astype(np.result_type(centres.matrices, X.matrices))
             for code in np.flatnonzero(np.bincount(labels, weights)):
                 members = labels == code
-                key, rows = np.packbits(members).tobytes(), np.flatnonzero(members)
+                key = np.packbits(members).tobytes()
                 if key not in known:
                     # A seed is a poor start, but later centres guarantee descent.
-                    start = None if previous is None and tol > 1e-10 else centres.lower[code]
-                    known[key] = centroid(
-                        X, rows, weights[rows], objective, start=start, tol=tol, n_jobs=self.n_jobs
-                    )
+                    start = None if previous is None and tol > 1e-10 else centres.matrices[code]
+                    iteration = Iteration(start, tol, n_jobs=self.n_jobs)
+                    known[key] = self._measure.mean(X, weights * members, iteration)
                 updated[code] = known[key]
             centres, previous = Matrices(updated), labels
 

@@ -7,12 +7,12 @@ from scipy.linalg import eigh
 from scipy.linalg.lapack import dpotrf
 from sklearn.utils.extmath import randomized_range_finder
 
-from .._base import evenly_spaced
-from .._engine.formulas import EPSILON
-from .._engine.parallel import one_blas_thread
-from .._validation import check_memory
+from .._linalg.formulas import EPSILON
+from .._parallel.blas import one_blas_thread
+from .._utils.indices import evenly_spaced
+from .._utils.memory import check_memory
+from .._utils.types import Array
 
-Array = np.ndarray
 SHARE_REMOVED = {"clip": 1.0, "flip": 2.0}  # Of each negative eigenvalue.
 _TESTED_SAMPLES = 300
 EXACT_SAMPLES = 1000  # Up to here, a whole decomposition is as fast as a partial one.

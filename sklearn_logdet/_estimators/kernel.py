@@ -8,14 +8,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._base import atomic
-from .._engine.parallel import one_blas_thread
-from .._engine.samples import Array
-from .._pairwise import check_gamma, to_kernel
-from .._spread import Distinct, Spread
-from .._tables import Source, remember
-from .._validation import as_labels, check_memory, check_option, check_real
-from ..divergences import Divergence
+from .._pairwise.functions import check_gamma, to_kernel
+from .._pairwise.sources import Source
+from .._pairwise.spread import Distinct, Spread
+from .._parallel.blas import one_blas_thread
+from .._utils.base import atomic
+from .._utils.memory import check_memory
+from .._utils.types import Array
+from .._utils.validation import as_labels, check_option, check_real
+from ..divergences._interface import Divergence
 from .base import PairwiseEstimator
 from .correction import EXACT_SAMPLES, SHARE_REMOVED, NegativePart, falls_below
 from .tuning import Task, indicators, standard_deviation, tune
@@ -59,12 +60,12 @@ class KernelEstimator(PairwiseEstimator):
             f"{type(self).__name__} on {len(source):,} samples",
             "Use LogDetNystroem with a linear model, or a nearest-neighbours estimator.",
         )
-        divergences = self._divergences(source, None)
+        divergences = self._divergences(None, source)
         weights = np.ones(len(source)) if sample_weight is None else sample_weight
         key = self._measure.key, weights.tobytes()
-        distinct = remember(source, "distinct", key, lambda: Distinct.among(divergences))
-        spread = remember(source, "spread", key, lambda: distinct.spread(divergences, weights))
-        self._training, self.median_divergence_ = source, spread.median
+        distinct = source.remember("distinct", key, lambda: Distinct.among(divergences))
+        spread = source.remember("spread", key, lambda: distinct.spread(divergences, weights))
+        self._training, (self.median_divergence_, self.typical_divergence_) = source, spread
 
         with one_blas_thread(len(source) > 64):
             self.gamma_, C, task = self._tune(divergences, distinct, spread, tasks)
@@ -92,9 +93,7 @@ class KernelEstimator(PairwiseEstimator):
         if self.correction_ is None:
             return kernel
         key = self._measure.key, self.gamma_, weights.tobytes(), is_exact
-        found = remember(
-            source, "negative", key, lambda: NegativePart.of(kernel, weights, is_exact)
-        )
+        found = source.remember("negative", key, lambda: NegativePart.of(kernel, weights, is_exact))
         if found is None:
             return kernel
         self._negative_part = found.directions, found.images
@@ -233,7 +232,8 @@ class LogDetDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pairwise
     @atomic
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the distances within X in half the time."""
-        divergences = self._divergences(self.fit(X)._training, None)
+        self.fit(X)
+        divergences = self._divergences(None, self._training)
         return divergences if self.squared else np.sqrt(divergences, out=divergences)
 
 
@@ -272,8 +272,8 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
     ----------
     gamma_ : float
         The gamma in use.
-    median_divergence_ : float
-        Between distinct training samples.
+    median_divergence_, typical_divergence_ : float
+        Between distinct training samples; see `gamma`.
     amplitude_ : float
         What the kernel is multiplied by: 1, unless targets chose it.
     correction_ : str or None

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
-from .._base import as_configured, atomic, slices
-from .._engine.samples import Array
-from .._nearest import nearest, within
-from .._tables import Source
-from .._validation import as_classes, as_targets, check_count, check_option, check_real
-from ..divergences import Divergence
+from .._pairwise.neighbors import nearest, within
+from .._pairwise.sources import Source
+from .._utils.base import as_configured, atomic
+from .._utils.indices import slices
+from .._utils.types import Array
+from .._utils.validation import as_classes, as_targets, check_count, check_option, check_real
+from ..divergences._interface import Divergence
 from .base import PairwiseEstimator
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from .._base import atomic
-from .._engine.samples import Array
-from .._geometry.graphs import nystroem_map
-from .._tables import Source
-from .._validation import check_count, check_memory
-from ..divergences import Divergence
+from .._pairwise.sources import Source
+from .._utils.base import atomic
+from .._utils.memory import check_memory
+from .._utils.types import Array
+from .._utils.validation import check_count
+from ..divergences._interface import Divergence
+from .graphs import nystroem_map
 from .kernel import KernelEstimator
 
 _TOTAL_VARIANCE = 10.0
@@ -53,7 +54,7 @@ class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEs
         The gamma in use.
     """
 
-    _compares_all_pairs = False
+    compares_all_pairs = False
     _default_relative_gamma = 0.3
 
     def __init__(
@@ -86,7 +87,7 @@ class LogDetNystroem(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEs
         given = (
             None if self.n_components is None else check_count(self.n_components, "n_components")
         )
-        source = self._fit_source(X, n_partners=given or 100)
+        source = self._fit_source(X)
         count = given or min(max(source.size * (source.size + 1) // 2, 100), 500)
         rng = check_random_state(self.random_state)
         self.component_indices_ = self._draw_landmarks(source, count, rng)

@@ -11,18 +11,17 @@ from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils import check_random_state
 
-from .._base import as_configured, atomic, evenly_spaced
-from .._copies import first_copies
-from .._engine import parallel, tiling
-from .._engine.samples import Array
-from .._geometry import graphs
-from .._nearest import nearest
-from .._pairwise import row_blocks, to_kernel
-from .._spread import spread_of
-from .._tables import Precomputed, Source, divergences_between, unwrap
-from .._validation import check_count, check_option, check_real
-from ..divergences import AlphaBeta, Divergence
-from ..divergences._base import Measure
+from .._pairwise.functions import pairwise_divergences, row_blocks, to_kernel
+from .._pairwise.neighbors import nearest
+from .._pairwise.sources import Source
+from .._pairwise.spread import spread_of
+from .._parallel.progress import progress
+from .._utils.base import as_configured, atomic
+from .._utils.indices import evenly_spaced
+from .._utils.types import Array
+from .._utils.validation import check_count, check_option, check_real
+from ..divergences._interface import Divergence
+from . import graphs
 from .kernel import KernelEstimator
 from .neighbors import inverse_distances, winners
 
@@ -162,7 +161,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         self.affinity_ = self._choose_affinity(len(source))
         self.affinity_matrix_: Any = None
         # Equal voxels in different places are not the same node of a spatial graph.
-        firsts = first_copies(source) if self.connectivity is None else np.arange(len(source))
+        firsts = source.first_copies() if self.connectivity is None else np.arange(len(source))
         if self.affinity_ == "rbf":
             self.affinity_matrix_, _ = self._fit_kernel(source)
             options = {
@@ -199,15 +198,15 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         kernel, _ = self._fit_kernel(landmarks)
         blocks = row_blocks(len(source), len(landmarks))
         background = self._background(kernel)
-        with parallel.progress(3 * len(blocks), "Landmarks" if self.verbose else None) as advance:
+        with progress(3 * len(blocks), "Landmarks" if self.verbose else None) as advance:
             kept: dict[int, Array] = {}  # What fits in 256 MB need not be found again.
 
             def rows() -> Iterator[Array]:
                 for block in blocks:
                     values = kept.get(block.start)
                     if values is None:
-                        divergences = divergences_between(
-                            source[block], landmarks, self._measure, self.n_jobs
+                        divergences = landmarks.divergences_of(
+                            source[block], self._measure, self.n_jobs
                         )
                         values = self._kernel_rows(self._finite(divergences)) + background
                     if block.stop * len(landmarks) <= 2**25:
@@ -237,13 +236,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
                 "Cross-validation cannot split it."
             )
         i, j = (ends.astype(np.intp) for ends in sparse.triu(pattern + pattern.T, 1).nonzero())
-        if isinstance(source, Precomputed):
-            divergences = source.rows[i, j]
-        else:
-            samples = unwrap(source)
-            divergences = tiling.compare_listed(
-                samples, samples, i, j, self._measure, n_jobs=self.n_jobs
-            )
+        divergences = source.listed_divergences(i, j, self._measure, self.n_jobs)
         spread = spread_of(self._finite(divergences))
         self.gamma_ = self._given_gamma(spread) or _RELATIVE_GAMMA_OF_EDGES / spread.scale
         graph = sparse.csr_array(
@@ -294,7 +287,5 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         labels = self._vote(queries, self._training, self.labels_)
         if not 1 < len(np.unique(labels)) < len(labels):
             return -1.0
-        distances = np.sqrt(
-            divergences_between(unwrap(queries), None, Measure(AlphaBeta(), None), self.n_jobs)
-        )
+        distances = np.sqrt(pairwise_divergences(queries.descriptors(), n_jobs=self.n_jobs))
         return float(silhouette_score(distances, labels, metric="precomputed"))

@@ -14,14 +14,15 @@ from sklearn.svm import SVC, SVR
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from .._base import above_diagonal, atomic
-from .._engine.matrices import Matrices
-from .._engine.samples import Array
-from .._pairwise import row_blocks
-from .._tables import Source, unwrap
-from .._validation import as_classes, as_targets, check_real, check_weights, class_weights
-from ..divergences import Divergence
-from .calibration import fit_sharpness
+from .._pairwise.functions import row_blocks
+from .._pairwise.sources import Source
+from .._samples.matrices import Matrices
+from .._utils.base import atomic
+from .._utils.indices import above_diagonal
+from .._utils.types import Array
+from .._utils.validation import as_classes, as_targets, check_real, check_weights, class_weights
+from ..divergences._interface import Divergence
+from .calibration import fit_inverse_temperature
 from .kernel import KernelEstimator
 from .tuning import Task, indicators, standard_deviation
 
@@ -52,15 +53,15 @@ class _SupportVectorMachine(KernelEstimator):
         needs_all = self._negative_part is not None or not len(machine.support_)
         self._columns = np.arange(len(source)) if needs_all else machine.support_
         self._training = source[self._columns]
-        self._coefficients = _duel_coefficients(machine)[self._columns]
+        self._coefficients = _one_vs_one_coefficients(machine)[self._columns]
         return kernel
 
     @property
     def support_vectors_(self) -> Any:
         """The support descriptors: an array of shape (n_support, n, n), for matrices."""
-        if not hasattr(self, "svm_") or self._is_precomputed:
+        if not hasattr(self, "svm_") or self.is_precomputed:
             raise AttributeError("support_vectors_ needs an estimator fitted on descriptors.")
-        kept = unwrap(self._training)
+        kept = self._training.descriptors()
         support = (
             kept
             if len(kept) == len(self.support_) and self._negative_part is None
@@ -93,29 +94,31 @@ def _with_weight(
     return used, source if len(used) == len(source) else source[used], y[used], weights[used]
 
 
-def _duel_coefficients(machine: Any) -> Any:
-    """Return libsvm's coefficients with a row for each training sample, and a column for each duel.
+def _one_vs_one_coefficients(machine: Any) -> Any:
+    """Return libsvm's coefficients, with samples in rows and pairs of classes in columns.
 
     One matrix product then gives all margins, several times faster than libsvm's own loop. A
-    sample takes part only in the duels of its own class, so with many classes they are sparse.
+    sample takes part only in the pairs of its own class, so with many classes they are sparse.
     """
     shape = machine.shape_fit_[0], len(machine.intercept_)
     n_classes = len(machine.dual_coef_) + 1
-    rows, duels = np.broadcast_to(machine.support_, machine.dual_coef_.shape), np.zeros(1, int)
+    rows, columns = np.broadcast_to(machine.support_, machine.dual_coef_.shape), np.zeros(1, int)
     if n_classes > 2:
         own, rivals = np.repeat(np.arange(n_classes), machine.n_support_), np.arange(n_classes - 1)
         _, first, second = above_diagonal(n_classes)
         numbers = np.zeros((n_classes, n_classes), np.int32)
         numbers[first, second] = numbers[second, first] = np.arange(len(first))
-        duels = numbers[own, rivals[:, None] + (rivals[:, None] >= own)]
+        columns = numbers[own, rivals[:, None] + (rivals[:, None] >= own)]
     if n_classes > _MOST_DENSE_CLASSES:
-        return sparse.csr_array((machine.dual_coef_.ravel(), (rows.ravel(), duels.ravel())), shape)
+        return sparse.csr_array(
+            (machine.dual_coef_.ravel(), (rows.ravel(), columns.ravel())), shape
+        )
     coefficients = np.zeros(shape)
-    coefficients[rows, duels] = machine.dual_coef_
+    coefficients[rows, columns] = machine.dual_coef_
     return coefficients
 
 
-def _duel_table(margins: Array, n_classes: int) -> Array:
+def _margin_table(margins: Array, n_classes: int) -> Array:
     """Return each class's margin against each other one, and inf against itself."""
     table = np.full((len(margins), n_classes, n_classes), np.inf)
     _, i, j = above_diagonal(n_classes)
@@ -259,7 +262,9 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         task = Task(indicators(codes), weights * of_classes[codes], self._given_C())
         kernel = self._fit_machine(machine, source, labels, weights, task)
         self.support_, self.n_support_ = used[machine.support_], machine.n_support_
-        self._sharpness = self._calibrate(kernel, codes, weights) if self.probability else None
+        self._inverse_temperature = (
+            self._calibrate(kernel, codes, weights) if self.probability else None
+        )
         return self
 
     def _calibrate(self, kernel: Array, codes: Array, weights: Array) -> float:
@@ -273,12 +278,12 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
             machine = clone(self.svm_)
             machine.fit(kernel[np.ix_(firsts[train], firsts[train])], labels[train], weights[train])
             rows = kernel[np.ix_(firsts[test], firsts[train])]
-            coefficients = _duel_coefficients(machine)
+            coefficients = _one_vs_one_coefficients(machine)
             margins = (
                 rows[block] @ coefficients + machine.intercept_
                 for block in row_blocks(len(rows), n_classes**2)
             )
-            return np.concatenate([_duel_table(part, n_classes).min(axis=2) for part in margins])
+            return np.concatenate([_margin_table(part, n_classes).min(axis=2) for part in margins])
 
         everyone, n_folds = np.arange(len(codes)), min(5, int(np.bincount(codes).min()))
         splits = [(everyone, everyone)]  # All there is if a class has one sample.
@@ -289,14 +294,14 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         margins = np.empty((len(codes), n_classes))
         for train, test in splits:
             margins[test] = worst_margins(train, test)
-        return fit_sharpness(margins, codes, weights)
+        return fit_inverse_temperature(margins, codes, weights)
 
-    def _duels(self, kernel: Array) -> Array:
-        return _duel_table(kernel @ self._coefficients + self.intercept_, len(self.classes_))
+    def _one_vs_one_margins(self, kernel: Array) -> Array:
+        return _margin_table(kernel @ self._coefficients + self.intercept_, len(self.classes_))
 
     def _worst_margins(self, kernel: Array) -> Array:
         """Score each class by its worst margin, so only one that beats all others is above 0."""
-        return self._duels(kernel).min(axis=2)
+        return self._one_vs_one_margins(kernel).min(axis=2)
 
     def _by_machine(self, X: Any, method: str) -> Array:
         def on_block(kept: Array) -> Array:
@@ -309,12 +314,14 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     def predict(self, X: Any) -> Array:
         """Return the class of each descriptor."""
         self._check_fitted()
-        if self._sharpness is not None:
+        if self._inverse_temperature is not None:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
         if self.svm_.break_ties:
             return self._by_machine(X, "predict")
         return self.classes_[
-            self._apply(X, lambda kernel: (self._duels(kernel) > 0).sum(axis=2).argmax(axis=1))
+            self._apply(
+                X, lambda kernel: (self._one_vs_one_margins(kernel) > 0).sum(axis=2).argmax(axis=1)
+            )
         ]
 
     def decision_function(self, X: Any) -> Array:
@@ -324,7 +331,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         """
         self._check_fitted()
         if (
-            self._sharpness is not None
+            self._inverse_temperature is not None
             and len(self.classes_) > 2
             and self.decision_function_shape == "ovr"
         ):
@@ -337,9 +344,9 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     def predict_log_proba(self, X: Any) -> Array:
         """Return log-probabilities of shape (n_samples, n_classes)."""
         margins = self._apply(X, self._worst_margins)
-        if self._sharpness is None:
+        if self._inverse_temperature is None:
             raise ValueError("This LogDetSVC was fitted with probability=False; fit it again.")
-        return log_softmax(self._sharpness * margins, axis=1)
+        return log_softmax(self._inverse_temperature * margins, axis=1)
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: Any) -> Array:

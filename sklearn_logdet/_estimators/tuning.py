@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
 
-from .._geometry.ridge import RELATIVE_RIDGES, leave_one_out_errors, plausibility
-from .._spread import Distinct, Spread, spread_of
+from .._pairwise.spread import Distinct, Spread, spread_of
+from .._utils.types import Array
+from .ridge import RELATIVE_RIDGES, leave_one_out_errors, plausibility
 
-Array = np.ndarray
 _FEW_LANDMARKS, _MOST_LANDMARKS = 128, 400
 _FEW_DIMENSIONS = 4.5  # Up to here, as for tensors, samples are dense enough for a curved rule.
 _UNEXPLAINED = 0.05  # Of the kernel's variance, at any landmark.
 _WIDEST = 0.01  # libsvm holds the kernel in float32, which cannot resolve a much flatter one.
+_NEARLY_LINEAR = 0.05
 _ODDS_OF_NARROWER = 0.15  # A narrower kernel needs evidence; on few samples it only adds noise.
 _C_TIMES_RIDGE = 0.3  # Between a machine and the ridge regression that is as smooth.
 _SMALLEST_MARGIN = 2.5
@@ -98,7 +99,8 @@ class _StandIn:
             scale = max(scale, spread_of(self.among_few).scale)
         # In many dimensions, samples are too sparse for anything but a nearly linear rule.
         widest = min(max((_FEW_DIMENSIONS / self.dimension) ** 3, _WIDEST), 1)
-        gammas = [widest / scale]
+        # A target is often linear in the logarithms, which a narrow kernel cannot extrapolate.
+        gammas = [(min(widest, _NEARLY_LINEAR) if self.is_regression else widest) / scale]
         for narrower in (1 / scale, 1 / spread.median):
             if narrower > 5 * gammas[-1]:
                 gammas.append(narrower)
@@ -110,7 +112,8 @@ class _StandIn:
 
     def _variance(self, kernel: Array) -> float:
         shares = self.shares[self.landmarks]
-        return max(1 - shares @ kernel @ self.shares / shares.sum(), 1e-12)
+        variance = 1 - shares @ kernel @ self.shares / shares.sum()
+        return variance if variance > 1e-12 else 1.0  # Or else all samples are equal.
 
     def evaluate(self, gamma: float, C: float | None) -> tuple[Array, float]:
         """Return the errors, for each of the `ridges` or for a given C, and the smallest sound C.

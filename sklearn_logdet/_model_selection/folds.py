@@ -1,10 +1,12 @@
 """Scoring many candidates on the same folds, with the work that they share done once.
 
-A candidate is cut into a *front*, the pipeline steps that make descriptors, and a *back*, which
-starts with the first step that compares them. A front is fitted once for each fold. Folds
+A candidate is cut into its *preprocessing*, the pipeline steps that make descriptors, and its
+*comparer*, which starts with the first step that compares them. The first is fitted once for each
+fold. Folds
 whose descriptors turn out equal share one table of divergences.
 """
 
+import contextlib
 import copy
 import functools
 import time
@@ -22,20 +24,23 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags  # The first is documented, despite its name.
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._engine import parallel, tiling
-from .._engine.samples import Array, Samples
 from .._estimators.base import PairwiseEstimator
-from .._pairwise import as_samples
-from .._tables import Table, Tabulated
-from .._validation import working_bytes
-from ..divergences._base import Measure
+from .._parallel.dispatch import run_fits
+from .._parallel.progress import progress
+from .._samples.base import Samples
+from .._samples.matrices import as_samples
+from .._tiles import tiling
+from .._utils.memory import working_bytes
+from .._utils.types import Array
+from ..divergences._interface import Measure
+from .cache import Cached, Table
 
 Params = dict[str, Any]
 Outcome = dict[str, Any]  # Times, and "test" and "train" scores or an error's text.
 
 
 @dataclass
-class Task:
+class Search:
     """What every fit of one search has in common."""
 
     X: Any
@@ -52,7 +57,7 @@ class Task:
 
     @functools.cached_property
     def scorer_only_predicts(self) -> bool:
-        """Whether the scorer would not notice being given the back alone."""
+        """Whether the scorer would not notice being given the comparer alone."""
         named = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
         standard = type(get_scorer("accuracy"))
         return all(isinstance(scorer, standard) or not callable(scorer) for scorer in named)
@@ -60,11 +65,11 @@ class Task:
 
 @dataclass
 class Fold:
-    """One split, with its fitted front and the inputs of the backs."""
+    """One split, with its fitted preprocessing and the inputs of the comparers."""
 
     number: int
     rows: dict[str, Array]
-    front: Pipeline | None = None
+    preprocessing: Pipeline | None = None
     inputs: dict[str, Any] = field(default_factory=dict)  # By "fit", "test" and "train".
     error: str | None = None
 
@@ -74,11 +79,9 @@ def _head(model: Any) -> Any:
 
 
 def _compares(step: Any) -> bool:
-    return (
-        isinstance(step, PairwiseEstimator)
-        and step._compares_all_pairs
-        and not step._is_precomputed
-    )
+    """Return whether a step can be given cached divergences. A subclass may expect arrays."""
+    is_ours = isinstance(step, PairwiseEstimator) and type(step).__module__ == "sklearn_logdet"
+    return is_ours and step.compares_all_pairs and not step.is_precomputed
 
 
 def _cut(model: Any, fit_params: Params) -> tuple[Pipeline | None, Any]:
@@ -98,8 +101,8 @@ def _cut(model: Any, fit_params: Params) -> tuple[Pipeline | None, Any]:
     return (model[:at], model[at:]) if at else (None, model)
 
 
-def _front_key(front: Pipeline | None, candidate: Params) -> Any:
-    names = () if front is None else tuple(front.named_steps)
+def _preprocessing_key(preprocessing: Pipeline | None, candidate: Params) -> Any:
+    names = () if preprocessing is None else tuple(preprocessing.named_steps)
     own = {k: v for k, v in candidate.items() if k.split("__")[0] in (*names, "steps")}
     return names, tuple((k, repr(v) if np.isscalar(v) else id(v)) for k, v in sorted(own.items()))
 
@@ -123,31 +126,37 @@ def _rows_of(params: Params, rows: Array, n_samples: int) -> Params:
     return {k: _safe_indexing(v, rows) if is_per_sample(v) else v for k, v in params.items()}
 
 
-def _raw_input(task: Task, model: Any, fold: Fold, part: str) -> Any:
+def _raw_input(task: Search, model: Any, fold: Fold, part: str) -> Any:
     X = _safe_indexing(task.X, fold.rows[part])
     return (
         _safe_indexing(X, fold.rows["train"], axis=1) if get_tags(model).input_tags.pairwise else X
     )
 
 
-def _targets(task: Task, rows: Array) -> Any:
+def _targets(task: Search, rows: Array) -> Any:
     if task.y is None or isinstance(task.y, np.ndarray):
         return None if task.y is None else task.y[rows]
     return _safe_indexing(task.y, rows)
 
 
-def _fit_front(task: Task, front: Pipeline, fold: Fold) -> Fold:
-    fold.front, train = clone(front), fold.rows["train"]
+def _fit_preprocessing(task: Search, preprocessing: Pipeline, fold: Fold) -> Fold:
+    fold.preprocessing, train = clone(preprocessing), fold.rows["train"]
     try:
-        params = _rows_of(_share_of(front, "fit_transform", task.fit_params), train, len(task.X))
-        X = _raw_input(task, front, fold, "train")
-        fold.inputs["fit"] = fold.front.fit_transform(X, _targets(task, train), **params)
+        params = _rows_of(
+            _share_of(preprocessing, "fit_transform", task.fit_params), train, len(task.X)
+        )
+        X = _raw_input(task, preprocessing, fold, "train")
+        fold.inputs["fit"] = fold.preprocessing.fit_transform(X, _targets(task, train), **params)
         for part in task.parts:
             params = (
-                _share_of(front, "transform", task.score_params) if task.scoring is None else {}
+                _share_of(preprocessing, "transform", task.score_params)
+                if task.scoring is None
+                else {}
             )
             params = _rows_of(params, fold.rows[part], len(task.X))
-            fold.inputs[part] = fold.front.transform(_raw_input(task, front, fold, part), **params)
+            fold.inputs[part] = fold.preprocessing.transform(
+                _raw_input(task, preprocessing, fold, part), **params
+            )
     except Exception:
         if task.raises:
             raise
@@ -155,19 +164,14 @@ def _fit_front(task: Task, front: Pipeline, fold: Fold) -> Fold:
     return fold
 
 
-def _pools(
-    task: Task, folds: Iterator[Fold], head: Any
-) -> Iterator[tuple[Samples | None, list[Fold]]]:
+def _pools(task: Search, folds: Iterator[Fold]) -> Iterator[tuple[Samples | None, list[Fold]]]:
     """Gather folds over the same descriptors, and turn their inputs into positions among those."""
     pieces: list[Samples] = []
     positions: dict[bytes, int] = {}
     members: list[Fold] = []
     for fold in folds:
         try:
-            parts = {
-                k: as_samples(head._prepare(X, k == "fit"), n_partners=None)
-                for k, X in fold.inputs.items()
-            }
+            parts = {k: as_samples(X) for k, X in fold.inputs.items()}
         except (ValueError, TypeError):
             parts = {}  # Each candidate will meet the fault, and report it as usual.
         if fold.error or len({samples.layout for samples in parts.values()}) != 1:
@@ -190,7 +194,7 @@ def _pools(
 
 def _measure_of(head: Any, samples: Samples) -> Measure | None:
     try:
-        measure = head._resolve_measure()
+        measure = head.checked_measure()
         measure.check_accepts(samples)
     except ValueError:
         return None  # The fit will fail, and be reported as usual.
@@ -198,16 +202,16 @@ def _measure_of(head: Any, samples: Samples) -> Measure | None:
 
 
 def _tables(
-    task: Task, samples: Samples | None, backs: dict[int, Any]
+    task: Search, samples: Samples | None, comparers: dict[int, Any]
 ) -> Iterator[tuple[Table | None, list[list[int]]]]:
     """Yield tables that fit `working_memory`, each with its candidates grouped by measure."""
     if samples is None:
-        yield None, [[index] for index in backs]
+        yield None, [[index] for index in comparers]
         return
     per_table = working_bytes() // (8 * len(samples) ** 2)
     groups, measures = defaultdict(list), {}
-    for index, back in backs.items():
-        measure = _measure_of(_head(back), samples) if per_table else None
+    for index, comparer in comparers.items():
+        measure = _measure_of(_head(comparer), samples) if per_table else None
         groups[measure and measure.key].append(index)
         if measure:
             measures[measure.key] = measure
@@ -217,7 +221,9 @@ def _tables(
     for start in range(0, len(keys), max(per_table, 1)):
         matrices = {key: np.empty((len(samples),) * 2) for key in keys[start : start + per_table]}
         chosen, outs = [measures[key] for key in matrices], list(matrices.values())
-        n_jobs = _head(backs[groups[keys[start]][0]]).n_jobs if task.n_jobs is None else task.n_jobs
+        n_jobs = (
+            _head(comparers[groups[keys[start]][0]]).n_jobs if task.n_jobs is None else task.n_jobs
+        )
         tiling.compare_all(
             samples,
             None,
@@ -229,36 +235,40 @@ def _tables(
         yield Table(samples, matrices), [groups[key] for key in matrices]
 
 
-def _score(task: Task, back: Any, fold: Fold, part: str, X: Any) -> Any:
-    rows, model, params = fold.rows[part], back, task.score_params
+def _score(task: Search, comparer: Any, fold: Fold, part: str, X: Any) -> Any:
+    rows, model, params = fold.rows[part], comparer, task.score_params
     if not task.scorer_only_predicts:
-        model = back if fold.front is None else Pipeline(fold.front.steps + back.steps)
+        model = (
+            comparer
+            if fold.preprocessing is None
+            else Pipeline(fold.preprocessing.steps + comparer.steps)
+        )
         X = _raw_input(task, model, fold, part)
     elif (
-        fold.front is not None and task.scoring is None and get_config()["enable_metadata_routing"]
+        fold.preprocessing is not None
+        and task.scoring is None
+        and get_config()["enable_metadata_routing"]
     ):
-        params = _share_of(back, "score", params)
+        params = _share_of(comparer, "score", params)
     data = (X,) if task.y is None else (X, _targets(task, rows))
-    try:
-        return task.scorer(model, *data, **_rows_of(params, rows, len(task.X)))
-    except TypeError as error:
-        # Without routing, weights go to the scorers that take them.
-        if get_config()["enable_metadata_routing"] or "sample_weight" not in str(error):
-            raise
-        return task.scorer(model, *data)
+    return task.scorer(model, *data, **_rows_of(params, rows, len(task.X)))
 
 
-def _fit_and_score(task: Task, back: Any, fold: Fold, inputs: dict[str, Any]) -> Outcome:
+def _fit_and_score(task: Search, comparer: Any, fold: Fold, inputs: dict[str, Any]) -> Outcome:
     outcome: Outcome = {"fit_time": 0.0, "score_time": 0.0, "fit_error": fold.error}
     if fold.error:
         return outcome
     start, train = time.perf_counter(), fold.rows["train"]
-    params = task.fit_params if fold.front is None else _share_of(back, "fit", task.fit_params)
+    params = (
+        task.fit_params
+        if fold.preprocessing is None
+        else _share_of(comparer, "fit", task.fit_params)
+    )
     try:
-        back.fit(inputs["fit"], _targets(task, train), **_rows_of(params, train, len(task.X)))
+        comparer.fit(inputs["fit"], _targets(task, train), **_rows_of(params, train, len(task.X)))
         outcome["fit_time"] = time.perf_counter() - start
         for part in task.parts:
-            outcome[part] = _score(task, back, fold, part, inputs[part])
+            outcome[part] = _score(task, comparer, fold, part, inputs[part])
             if part == "test":
                 outcome["score_time"] = time.perf_counter() - start - outcome["fit_time"]
     except Exception:
@@ -269,73 +279,79 @@ def _fit_and_score(task: Task, back: Any, fold: Fold, inputs: dict[str, Any]) ->
 
 
 def _run_group(
-    shared: tuple[Task, Table | None, dict[int, Any]], job: tuple[Fold, list[int]]
+    shared: tuple[Search, Table | None, dict[int, Any]], job: tuple[Fold, list[int]]
 ) -> list[Outcome]:
-    (task, table, backs), (fold, indices) = shared, job
+    (task, table, comparers), (fold, indices) = shared, job
     inputs = fold.inputs
     if table is not None:
-        inputs = {name: Tabulated(table, positions) for name, positions in inputs.items()}
-    elif fold.front is None:
+        inputs = {name: Cached(table, positions) for name, positions in inputs.items()}
+    elif fold.preprocessing is None:
         inputs = {
-            part: _raw_input(task, backs[indices[0]], fold, part) for part in ("train", "test")
+            part: _raw_input(task, comparers[indices[0]], fold, part) for part in ("train", "test")
         }
         inputs["fit"] = inputs["train"]
     else:
         inputs = copy.deepcopy(inputs)  # Another library's step may write to its input.
-    return [_fit_and_score(task, copy.deepcopy(backs[index]), fold, inputs) for index in indices]
+    return [
+        _fit_and_score(task, copy.deepcopy(comparers[index]), fold, inputs) for index in indices
+    ]
 
 
 def _prepared(
-    task: Task, front: Pipeline | None, head: Any, folds: list[Fold]
+    task: Search, preprocessing: Pipeline | None, head: Any, folds: list[Fold]
 ) -> Iterator[tuple[Samples | None, list[Fold]]]:
-    """Yield folds that are ready for the backs, with the descriptors that they index, if any."""
-    if front is not None:
-        fitted = (_fit_front(task, front, Fold(fold.number, fold.rows)) for fold in folds)
-        yield from (
-            _pools(task, fitted, head) if _compares(head) else ((None, [fold]) for fold in fitted)
+    """Yield folds that are ready for the comparers, with any descriptors that they index."""
+    if preprocessing is not None:
+        fitted = (
+            _fit_preprocessing(task, preprocessing, Fold(fold.number, fold.rows)) for fold in folds
         )
-    elif _compares(head):
-        for fold in folds:
-            fold.inputs = {"fit": fold.rows["train"], **fold.rows}
-        yield as_samples(head._prepare(task.X, True), n_partners=None), folds
-    else:
-        yield None, folds
+        yield from (
+            _pools(task, fitted) if _compares(head) else ((None, [fold]) for fold in fitted)
+        )
+        return
+    samples = None
+    with contextlib.suppress(ValueError, TypeError):  # Only the folds that meet a fault fail.
+        samples = as_samples(task.X) if _compares(head) else None
+    for fold in folds:
+        fold.inputs = {"fit": fold.rows["train"], **fold.rows}
+    yield samples, folds
 
 
 def evaluate(
-    task: Task, estimator: Any, candidates: Sequence[Params], splits: Sequence[tuple[Array, Array]]
+    task: Search,
+    estimator: Any,
+    candidates: Sequence[Params],
+    splits: Sequence[tuple[Array, Array]],
 ) -> list[list[Outcome]]:
     """Return the outcome of each candidate on each split."""
-    fronts: dict[Any, Pipeline | None] = {}
+    preprocessings: dict[Any, Pipeline | None] = {}
     families: dict[Any, dict[int, Any]] = defaultdict(dict)
     for index, candidate in enumerate(candidates):
-        front, back = _cut(
+        preprocessing, comparer = _cut(
             clone(estimator).set_params(**clone(candidate, safe=False)), task.fit_params
         )
-        key = _front_key(front, candidate), _compares(_head(back))
-        fronts[key], families[key][index] = front, back
+        key = _preprocessing_key(preprocessing, candidate), _compares(_head(comparer))
+        preprocessings[key], families[key][index] = preprocessing, comparer
 
     outcomes: list[list[Outcome]] = [[{} for _ in splits] for _ in candidates]
-    with parallel.progress(
-        len(candidates) * len(splits), "Fits" if task.verbose else None
-    ) as advance:
+    with progress(len(candidates) * len(splits), "Fits" if task.verbose else None) as advance:
 
         def store(job: tuple[Fold, list[int]], results: list[Outcome]) -> None:
             for index, outcome in zip(job[1], results, strict=True):
                 outcomes[index][job[0].number] = outcome
                 advance()
 
-        for key, backs in families.items():
-            head = clone(_head(next(iter(backs.values()))), safe=False)
+        for key, comparers in families.items():
+            head = clone(_head(next(iter(comparers.values()))), safe=False)
             folds = [
                 Fold(k, {"train": train, "test": test}) for k, (train, test) in enumerate(splits)
             ]
-            for samples, members in _prepared(task, fronts[key], head, folds):
-                for table, groups in _tables(task, samples, backs):
+            for samples, members in _prepared(task, preprocessings[key], head, folds):
+                for table, groups in _tables(task, samples, comparers):
                     jobs = [(fold, group) for group in groups for fold in members]
-                    parallel.run_fits(
+                    run_fits(
                         _run_group,
-                        (task, table, backs),
+                        (task, table, comparers),
                         jobs,
                         store,
                         task.n_jobs,

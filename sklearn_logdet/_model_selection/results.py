@@ -82,6 +82,11 @@ def cv_results(
                 {f"split{k}_{part}_{metric}": column for k, column in enumerate(scores.T)}
             )
             summarize(f"{part}_{metric}", scores)
+            if not np.isfinite(scores).all():
+                means = scores.mean(axis=1)
+                warnings.warn(
+                    f"One or more of the {part} scores are non-finite: {means}", stacklevel=4
+                )
             if part == "test":
                 means = np.nan_to_num(scores.mean(axis=1), nan=-np.inf)
                 results[f"rank_test_{metric}"] = rankdata(-means, method="min").astype(np.int32)

@@ -1,25 +1,28 @@
 """A grid search that finds each spectrum once."""
 
+import inspect
 import numbers
 import time
 from typing import Any, Self
 
 import numpy as np
 import sklearn
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
-from .._base import atomic
-from .._validation import check_count, check_option
-from . import folds, results
+from .._utils.base import atomic
+from .._utils.validation import check_count, check_option
 from .candidates import default_grid, simplest_of_tied
-from .folds import Params
+from .folds import Params, Search, evaluate
+from .results import cv_results, metric_names, report_failures
 
 # From 1.7 on, GridSearchCV gives sample_weight to the scorer even without metadata routing.
 _SCORER_GETS_WEIGHTS = not sklearn.__version__.startswith("1.6")
+_WEIGHTED_SCORES = ("accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "neg_log_loss", "r2")
 
 
 class LogDetSearchCV(GridSearchCV):
@@ -64,6 +67,11 @@ class LogDetSearchCV(GridSearchCV):
     >>> sorted(LogDetSearchCV(LogDetSVC(), cv=3).fit(X, y).best_params_)
     ['alpha', 'beta', 'relative_gamma']
     """
+
+    param_grid: Any
+    refit: Any
+    n_splits_: int
+    multimetric_: bool
 
     def __init__(
         self,
@@ -112,6 +120,36 @@ class LogDetSearchCV(GridSearchCV):
             )
         )
 
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """As in GridSearchCV, whose own loop then runs the search, with no work shared."""
+        self._has_callbacks = bool(callbacks)
+        return super().set_callbacks(*callbacks)
+
+    def _needs_plain_search(self, X: Any, params: Params) -> bool:
+        """Return whether this is a case that only GridSearchCV's own loop knows how to treat."""
+        if getattr(self, "_has_callbacks", False) or sparse.issparse(X):
+            return True
+        if params.get("sample_weight") is None or sklearn.get_config()["enable_metadata_routing"]:
+            return False
+        # Which scorers then get the weights is GridSearchCV's secret, but for these common ones.
+        if self.scoring is None:
+            return "sample_weight" not in inspect.signature(self.estimator.score).parameters
+        return not (isinstance(self.scoring, str) and self.scoring in _WEIGHTED_SCORES)
+
+    def _plain_search(self, X: Any, y: Any, params: Params) -> Self:
+        grid, refit = self.param_grid, self.refit
+        self.param_grid = [{k: [v] for k, v in one.items()} for one in self._candidates()]
+        metric = refit if isinstance(refit, str) else "score"
+        if self.select == "simplest" and refit:
+            self.refit = lambda results: simplest_of_tied(results, metric, self.n_splits_)
+        try:
+            super().fit(X, y, **params)
+        finally:
+            self.param_grid, self.refit = grid, refit
+        if self.select == "simplest" and (refit or not self.multimetric_):
+            self._choose(metric)
+        return self
+
     def _route(self, params: Params) -> tuple[Params, Params, Params]:
         """Return the metadata for the estimator, the splitter and the scorer."""
         if sklearn.get_config()["enable_metadata_routing"]:
@@ -153,6 +191,8 @@ class LogDetSearchCV(GridSearchCV):
             raise ValueError("select='simplest' would be ignored, since refit is a function.")
         if not isinstance(self.error_score, numbers.Real):
             check_option(self.error_score, "error_score, unless it is a number,", ("raise",))
+        if self._needs_plain_search(X, params):
+            return self._plain_search(X, y, params)
         raises = self.error_score == "raise"
         scorer = check_scoring(self.estimator, self.scoring, raise_exc=raises)
         several = (
@@ -175,7 +215,7 @@ class LogDetSearchCV(GridSearchCV):
                 f"There are {len(candidates)} candidates and {len(splits)} splits to try."
             )
         parts = ("test", "train") if self.return_train_score else ("test",)
-        task = folds.Task(
+        task = Search(
             X,
             y,
             fit_params,
@@ -188,14 +228,12 @@ class LogDetSearchCV(GridSearchCV):
             self.pre_dispatch,
             self.verbose,
         )
-        outcomes = folds.evaluate(task, self.estimator, candidates, splits)
+        outcomes = evaluate(task, self.estimator, candidates, splits)
         flat = [outcome for row in outcomes for outcome in row]
-        results.report_failures(flat, self.error_score)
+        report_failures(flat, self.error_score)
 
-        metrics = several or results.metric_names(flat)
-        self.cv_results_ = results.cv_results(
-            candidates, outcomes, parts, metrics, self.error_score
-        )
+        metrics = several or metric_names(flat)
+        self.cv_results_ = cv_results(candidates, outcomes, parts, metrics, self.error_score)
         self.n_splits_, self.multimetric_, self.scorer_ = len(splits), metrics is not None, scorer
         if several:
             named = (

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.signal import lfilter
 from sklearn.utils import check_random_state
 
-from .._validation import check_count
-
-Array = np.ndarray
+from .._utils.types import Array
+from .._utils.validation import check_count
 
 
 def _mixings(rng: Any, n_classes: int, n: int, separation: float) -> Array:

@@ -3,7 +3,10 @@
 Equation numbers are those of Cichocki, Cruces and Amari (2015), unless marked as Minh's.
 """
 
-from ._base import AlphaBeta, Divergence
+from .._utils.storage import publish
+from ._alpha_beta.divergence import AlphaBeta
+from ._bures_wasserstein import BuresWasserstein
+from ._euclidean import Euclidean
 from ._gaussian import (
     gaussian_bhattacharyya,
     gaussian_cauchy_schwarz,
@@ -11,6 +14,8 @@ from ._gaussian import (
     gaussian_kullback_leibler,
     gaussian_renyi,
 )
+from ._interface import Divergence, LowerBound
+from ._log_euclidean import LogEuclidean
 from ._minh import Minh, extended_logdet, extended_trace, minh_divergence, minh_rkhs_divergence
 from ._named import (
     ab_parameter_gradient,
@@ -45,9 +50,13 @@ from ._trace import Trace
 __all__ = [
     "AlphaBeta",
     "BetaInfinity",
+    "BuresWasserstein",
     "Divergence",
+    "Euclidean",
     "Gamma",
     "Hilbert",
+    "LogEuclidean",
+    "LowerBound",
     "Minh",
     "Shrunk",
     "SpectralDivergence",
@@ -85,3 +94,4 @@ __all__ = [
     "stein_loss",
     "trace_divergence",
 ]
+publish(globals())

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._engine import tiling
-from .._engine.gaussians import Gaussians
-from .._engine.matrices import Matrices
-from .._validation import as_numbers, as_square, check_real
-from ._base import AlphaBeta, Measure
+from .._samples.gaussians import Gaussians
+from .._samples.matrices import Matrices
+from .._tiles import tiling
+from .._utils.validation import as_numbers, as_square, check_real
+from ._alpha_beta.divergence import AlphaBeta
+from ._interface import Measure
 
 
 def _as_gaussians(
@@ -22,9 +23,7 @@ def _as_gaussians(
             f"mean_{name} must be finite and of shape (..., {n}); its shape is {means.shape}."
         )
     shape = np.broadcast_shapes(means.shape[:-1], stack.shape[:-2])
-    matrices = Matrices.checked(
-        np.broadcast_to(stack, (*shape, n, n)).reshape(-1, n, n), name, shape
-    )
+    matrices = Matrices(np.broadcast_to(stack, (*shape, n, n)).reshape(-1, n, n), name, shape)
     return Gaussians(np.broadcast_to(means, (*shape, n)).reshape(-1, n), matrices), np.arange(
         len(matrices)
     ).reshape(shape)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._validation import as_symmetric, check_real
-from ._base import AlphaBeta
+from .._utils.validation import as_symmetric, check_real
+from ._alpha_beta.divergence import AlphaBeta
 from ._named import ab_at
 from ._rkhs import joint_matrices, spans_of, sum_of_terms
 
@@ -27,7 +27,7 @@ class Minh(AlphaBeta):
         Minh's alpha. 0 is symmetric, and 1 is Stein's loss.
     """
 
-    _kinds = ("matrices", "RKHS operators", "Kronecker products")
+    kinds = ("matrices", "RKHS operators", "Kronecker products")
 
     def __init__(self, order: float = 0.0) -> None:
         self.order = order
@@ -35,7 +35,7 @@ class Minh(AlphaBeta):
     alpha = property(lambda self: (1 - self.order) / 2)  # type: ignore[assignment]
     beta = property(lambda self: (1 + self.order) / 2)  # type: ignore[assignment]
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_real(self.order, "order", least=-1, most=1)
 
 
@@ -62,8 +62,8 @@ def extended_logdet(A: ArrayLike, shift: float) -> Any:
 def _with_shifts(P: np.ndarray, Q: np.ndarray, order: float, shift_A: float, shift_B: float) -> Any:
     """Return Minh's eqs. (7) to (9) as one formula, given the shifted operators."""
     point = Minh(order)
-    point._check_parameters()
-    alpha, beta = point._ab_point()
+    point.check_parameters()
+    alpha, beta = point.point
     mix = alpha * shift_A + beta * shift_B
     inside = ab_at(P / shift_A, Q / shift_B, alpha * shift_A / mix, beta * shift_B / mix)
     return sum_of_terms(shift_A / shift_B, alpha, beta) + shift_A * shift_B / mix**2 * inside

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import slices
-from .._engine import backends, formulas, gradients, tiling
-from .._engine.broadcasting import broadcast_measure, broadcast_pairs
-from .._engine.kroneckers import Kroneckers
-from .._engine.samples import Array, Pairs
-from ._base import AlphaBeta, Divergence, Measure, resolve_measure
+from .._linalg import backends, formulas, gradients
+from .._samples.base import Tile
+from .._samples.kroneckers import Kroneckers
+from .._tiles import tiling
+from .._tiles.broadcasting import broadcast_measure, broadcast_pairs
+from .._utils.indices import slices
+from .._utils.types import Array
+from ._alpha_beta.divergence import AlphaBeta, resolve_measure
+from ._interface import Divergence, Measure
 from ._spectral import BetaInfinity, Gamma, Hilbert
 from ._trace import Trace
 
@@ -25,7 +28,7 @@ def ab_at(
     P: ArrayLike, Q: ArrayLike, alpha: float, beta: float, symmetrize: str | None = None
 ) -> Any:
     """Return the AB divergence at one point of the plane."""
-    return broadcast_measure(P, Q, Measure(AlphaBeta(alpha, beta), symmetrize))
+    return AlphaBeta(alpha, beta).compare_arrays(P, Q, symmetrize)
 
 
 def riemannian_distance(P: ArrayLike, Q: ArrayLike) -> Any:
@@ -110,11 +113,11 @@ def log_spectrum(P: ArrayLike, Q: ArrayLike) -> Array:
     """Compute the logarithms of the eigenvalues of ``P @ inv(Q)``, ascending, of shape (..., n)."""
     X, Y, rows, columns, shape = broadcast_pairs(P, Q)
     out = np.empty((len(rows), X.size))
-    backend = backends.COMPARING.choose(X.size, len(rows))
+    backend = backends.for_pairs(X.size, len(rows), len(rows))
     for part in slices(len(rows), max(64, 2**18 // X.size**2)):
-        pairs = Pairs(X, Y, rows[part], columns[part], False, backend)
-        logs, noise = pairs.spectra
-        hard = np.flatnonzero(~(noise < 1e-12 * np.abs(logs).max(axis=0).clip(max=1)))
+        pairs = Tile(X, Y, rows[part], columns[part], False, backend)
+        logs, error = pairs.spectra
+        hard = np.flatnonzero(~(error < 1e-12 * np.abs(logs).max(axis=0).clip(max=1)))
         if hard.size:
             logs[:, hard] = X.careful_spectra(Y, pairs.select(hard))
         out[part] = np.sort(logs.T)
@@ -129,8 +132,8 @@ def ab_parameter_gradient(
     They are NaN where D is infinite.
     """
     divergence = AlphaBeta(alpha, beta)
-    divergence._check_parameters()
-    point = divergence._ab_point()
+    divergence.check_parameters()
+    point = divergence.point
     return np.moveaxis(
         gradients.parameter_derivatives(log_spectrum(P, Q), *point).sum(axis=-1), 0, -1
     )
@@ -146,7 +149,7 @@ def eigenvalue_bounds(alpha: float, beta: float) -> tuple[float, float]:
     >>> [round(bound, 6) for bound in eigenvalue_bounds(1, -0.5)]
     [0.25, inf]
     """
-    AlphaBeta(alpha, beta)._check_parameters()
+    AlphaBeta(alpha, beta).check_parameters()
     if alpha * beta >= 0:
         return 0.0, math.inf
     s = alpha + beta

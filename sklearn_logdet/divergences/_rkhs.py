@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from .._engine import formulas, operators
-from .._engine.samples import Array
-from .._validation import check_count, check_option, check_real
+from .._linalg import formulas
+from .._samples import operators
+from .._utils.types import Array
+from .._utils.validation import check_count, check_option, check_real
 from ._named import ab_at
 
 Rank = int | tuple[int | None, int | None] | None

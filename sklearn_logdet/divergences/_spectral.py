@@ -1,14 +1,16 @@
 """Other reductions of the pair spectrum: sections 3 and 7 of the first paper."""
 
 import math
-from types import ModuleType
 
 import numpy as np
 
-from .._engine import formulas
-from .._engine.samples import Array, Pairs
-from .._validation import check_real
-from ._base import AlphaBeta, Divergence
+from .._linalg import backends, formulas
+from .._linalg.protocols import Reductions
+from .._samples.base import Samples, Tile
+from .._utils.types import Array
+from .._utils.validation import check_real
+from ._alpha_beta.divergence import AlphaBeta
+from ._interface import Divergence
 
 
 class SpectralDivergence(Divergence):
@@ -28,30 +30,35 @@ class SpectralDivergence(Divergence):
     array([[1.386]])
     """
 
-    _kinds: tuple[str, ...] = ("matrices", "Kronecker products")
+    kinds: tuple[str, ...] = ("matrices", "Kronecker products")
 
     def of_spectrum(self, logs: Array) -> Array:
         """Reduce log-eigenvalues of shape (n, n_pairs), in no order, to one value for each pair."""
         raise NotImplementedError
 
-    def _reduce(self, logs: Array, sign: float, backend: ModuleType) -> Array:
+    def reduce(self, logs: Array, sign: float, pairs: Tile) -> Array:
+        """Return `of_spectrum` of ``sign * logs``. Override it only to use the tile's backend."""
         return self.of_spectrum(logs if sign > 0 else -logs)
 
-    def _evaluate(self, pairs: Pairs, mode: int, reverse: bool) -> Array:
+    def begin(self, X: Samples, symmetrize: str | None) -> None:
+        X.factor()
+
+    def seconds_per_pair(self, X: Samples, symmetrize: str | None) -> float:
+        return X.seconds_per_pair()
+
+    def compare_tile(self, pairs: Tile, symmetrize: str | None, reverse: bool) -> Array:
+        sign = -1.0 if reverse else 1.0
+
         @np.errstate(all="ignore")
-        def reducer(logs: Array, noise: Array | None) -> Array:
-            values = np.asarray(
-                self._reduce(logs, -1.0 if reverse else 1.0, pairs.backend), dtype=float
-            )
-            if mode == formulas.MEAN and not self.is_symmetric:
-                values = 0.5 * (
-                    values + self._reduce(logs, 1.0 if reverse else -1.0, pairs.backend)
-                )
-            if noise is None:
+        def reducer(logs: Array, error: Array | None) -> Array:
+            values = np.asarray(self.reduce(logs, sign, pairs), dtype=float)
+            if symmetrize is not None and not self.is_symmetric:
+                values = 0.5 * (values + self.reduce(logs, -sign, pairs))
+            if error is None:
                 return values
             # Slopes are taken to be of order 1 + value. An exact 0 has no digits to lose.
             margin = np.where(values == 0, 1.0, np.minimum(np.abs(values), 1.0))
-            return np.where(noise < formulas.TOLERANCE * margin, values, np.nan)
+            return np.where(error < formulas.TOLERANCE * margin, values, np.nan)
 
         return pairs.reduce(reducer)
 
@@ -59,7 +66,7 @@ class SpectralDivergence(Divergence):
 class BetaInfinity(SpectralDivergence):
     """The limit of the Beta divergence, eq. (27): the sum of the positive log-eigenvalues."""
 
-    _kinds = (*SpectralDivergence._kinds, "RKHS operators")
+    kinds = (*SpectralDivergence.kinds, "RKHS operators")
 
     def of_spectrum(self, logs: Array) -> Array:
         return np.maximum(logs, 0).sum(axis=0)
@@ -71,11 +78,7 @@ class Hilbert(SpectralDivergence):
     It ignores the scale of each matrix. Between Kronecker products it is eq. (121).
     """
 
-    is_scale_free = True
-
-    @property
-    def is_symmetric(self) -> bool:
-        return True
+    is_symmetric = is_scale_free = True
 
     def of_spectrum(self, logs: Array) -> Array:
         return np.ptp(logs, axis=0)
@@ -108,25 +111,29 @@ class Gamma(SpectralDivergence):
         return bool(self.gamma2 == -self.gamma1) if self.terms is None else self.terms.is_symmetric
 
     @property
-    def is_scale_free(self) -> bool:  # type: ignore[override]
+    def is_scale_free(self) -> bool:
         return self.terms is None
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if not self.gamma2 > self.gamma1:
             raise ValueError(f"gamma2 must be above gamma1; got {self.gamma2} and {self.gamma1}.")
         if self.terms is not None:
             if not isinstance(self.terms, AlphaBeta):
                 raise ValueError(f"terms must be None or an AlphaBeta, not {self.terms!r}.")
-            self.terms._check_parameters()
-            if math.prod(self.terms._ab_point()) < 0:
+            self.terms.check_parameters()
+            if math.prod(self.terms.point) < 0:
                 raise ValueError("The alpha and beta of terms must not have opposite signs.")
 
-    def _reduce(self, logs: Array, sign: float, backend: ModuleType) -> Array:
+    def reduce(self, logs: Array, sign: float, pairs: Tile) -> Array:
         if self.terms is not None:
-            point = self.terms._ab_point()[:: int(sign)]
-            terms = backend.sum_ab_terms(logs.reshape(1, -1), None, *point, formulas.PLAIN)
+            alpha, beta = self.terms.point[:: int(sign)]
+            terms = pairs.backend.sum_ab_terms(
+                logs.reshape(1, -1), None, alpha, beta, formulas.PLAIN
+            )
             logs, sign = terms.reshape(logs.shape), 1.0
-        return backend.gamma_divergences(logs, sign, float(self.gamma2), float(self.gamma1))
+        return _reductions(pairs).gamma_divergences(
+            logs, sign, float(self.gamma2), float(self.gamma1)
+        )
 
 
 class Shrunk(SpectralDivergence):
@@ -157,7 +164,7 @@ class Shrunk(SpectralDivergence):
     def is_zero_on_equal(self) -> bool:
         return isinstance(self.base, Gamma) or self.power == math.inf or self.tau >= 1
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_real(self.tau, "tau", above=0)
         if self.power != math.inf:
             check_real(self.power, "power, unless it is inf,", above=0)
@@ -168,12 +175,16 @@ class Shrunk(SpectralDivergence):
             raise ValueError(
                 f"base must be an AlphaBeta, or a Gamma without terms; got {self.base!r}."
             )
-        (self.base or AlphaBeta())._check_parameters()
+        (self.base or AlphaBeta()).check_parameters()
 
-    def _reduce(self, logs: Array, sign: float, backend: ModuleType) -> Array:
+    def reduce(self, logs: Array, sign: float, pairs: Tile) -> Array:
         base, rule = self.base or AlphaBeta(), (sign, math.log(self.tau), float(self.power))
         if isinstance(base, Gamma):
-            return base._reduce(backend.shrink_logs(logs, *rule, np.nan), 1.0, backend)
-        return backend.sum_ab_terms(
-            backend.shrink_logs(logs, *rule, 0.0), None, *base._ab_point(), formulas.PLAIN
+            return base.reduce(_reductions(pairs).shrink_logs(logs, *rule, np.nan), 1.0, pairs)
+        return pairs.backend.sum_ab_terms(
+            _reductions(pairs).shrink_logs(logs, *rule, 0.0), None, *base.point, formulas.PLAIN
         )
+
+
+def _reductions(pairs: Tile) -> Reductions:
+    return backends.for_reductions(pairs.X.size, len(pairs.X), len(pairs))

@@ -1,11 +1,16 @@
 """The trace divergence of eq. (5)."""
 
+from typing import cast
+
 import numpy as np
 
-from .._engine import formulas
-from .._engine.lapack import adjoint
-from .._engine.samples import Array, Pairs, Samples, average_of_directions
-from ._base import AlphaBeta, Divergence
+from .._linalg import formulas
+from .._linalg.lapack import adjoint
+from .._samples.base import Samples, Tile
+from .._samples.matrices import Matrices
+from .._utils.types import Array
+from ._alpha_beta.divergence import AlphaBeta
+from ._interface import Divergence
 
 
 class Trace(Divergence):
@@ -30,14 +35,17 @@ class Trace(Divergence):
     def is_symmetric(self) -> bool:
         return bool(self.alpha == self.beta)
 
-    def _check_parameters(self) -> None:
-        AlphaBeta(self.alpha, self.beta)._check_parameters()
+    def check_parameters(self) -> None:
+        AlphaBeta(self.alpha, self.beta).check_parameters()
 
-    def _seconds_per_pair(self, X: Samples) -> float:
+    def begin(self, X: Samples, symmetrize: str | None) -> None:
+        cast(Matrices, X).log_eigh  # noqa: B018
+
+    def seconds_per_pair(self, X: Samples, symmetrize: str | None) -> float:
         return 2e-8 * X.size**2 + 1e-7
 
     @np.errstate(all="ignore")
-    def _evaluate(self, pairs: Pairs, mode: int, reverse: bool) -> Array:
+    def compare_tile(self, pairs: Tile, symmetrize: str | None, reverse: bool) -> Array:
         # A sum of non-negative terms, one for each two eigenvectors, so nothing cancels.
         (rows, columns), (p, U), (q, V) = pairs.listed(), pairs.X.log_eigh, pairs.Y.log_eigh
         overlaps = np.abs(U[rows] @ adjoint(V[columns])) ** 2
@@ -55,5 +63,5 @@ class Trace(Divergence):
                 terms = np.where(inside > 0, terms, (np.exp(-a * x) * inside - 1) / (a * b))
             return np.sum(overlaps * terms * np.exp(a * p) * np.exp(b * q), axis=(1, 2))
 
-        alpha, beta = AlphaBeta(self.alpha, self.beta)._ab_point()[:: -1 if reverse else 1]
-        return average_of_directions(directed, alpha, beta, mode)
+        alpha, beta = AlphaBeta(self.alpha, self.beta).point[:: -1 if reverse else 1]
+        return formulas.average_of_directions(directed, alpha, beta, formulas.MODES[symmetrize])

@@ -7,12 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.decomposition import KernelPCA
 from sklearn.pipeline import Pipeline
 
-from .._base import evenly_spaced
-from .._engine.samples import Array
 from .._estimators.base import PairwiseEstimator
-from .._pairwise import indefiniteness, to_kernel
-from .._tables import Precomputed
-from .._validation import as_labels
+from .._pairwise.functions import indefiniteness, to_kernel
+from .._utils.types import Array
+from .._utils.validation import as_labels
 from ._common import MARKERS, add_legend, axes_or_new, class_colors, pyplot
 
 _MOST_SAMPLES = 2000
@@ -34,15 +32,8 @@ def _divergences_among(
             f"{step!r} has no pairwise divergence to draw. Pass a fitted LogDetDistance or "
             "LogDetKernel."
         )
-    samples = step._query_source(X)
-    if isinstance(samples, Precomputed) and len(samples) != step.n_features_in_:
-        raise ValueError("With divergence='precomputed', X must be the square training matrix.")
-    chosen = evenly_spaced(len(samples), _MOST_SAMPLES)
-    return (
-        step,
-        step._divergences(samples[chosen], None),
-        None if y is None else as_labels(y, "y", len(samples))[chosen],
-    )
+    chosen, divergences = step.divergences_among(X, _MOST_SAMPLES)
+    return step, divergences, None if y is None else as_labels(y, "y", len(X))[chosen]
 
 
 class PairwiseDisplay:

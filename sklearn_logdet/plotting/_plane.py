@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._engine import formulas, lapack
-from .._engine.samples import Array
-from .._validation import check_option
-from ..divergences import eigenvalue_bounds, log_spectrum
+from .._linalg import formulas, lapack
+from .._utils.types import Array
+from .._utils.validation import check_option
+from ..divergences._named import eigenvalue_bounds, log_spectrum
 from ._common import axes_or_new, pyplot
 
 _NAMED_POINTS = {

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._descriptors.tensors import samples_to_volume, volume_to_samples
-from .._engine.samples import Array
-from .._validation import as_symmetric, check_option
+from .._utils.types import Array
+from .._utils.validation import as_symmetric, check_option
 from ._common import add_legend, axes_or_new, class_colors
 
 _BRIGHTNESS = 0.8  # Pure green is hard to see on white.

@@ -1,0 +1,1 @@
+"""The classifier that averages several kernel ridge models."""

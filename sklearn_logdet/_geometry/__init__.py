@@ -1,1 +1,0 @@
-"""Centroids, tangent vectors and projections: the linear algebra under the estimators."""

@@ -1,0 +1,1 @@
+"""Linear algebra on stacks of matrices: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The public functions, the sources of divergences, and the neighbour search."""

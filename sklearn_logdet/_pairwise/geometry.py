@@ -1,0 +1,104 @@
+"""Means and geodesics, as functions."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._samples.matrices import as_matrices
+from .._tiles.broadcasting import broadcast_pairs
+from .._utils.types import Array
+from .._utils.validation import check_count, check_option, check_real, check_weights
+from ..divergences._alpha_beta.divergence import resolve_measure
+from ..divergences._interface import Divergence, Iteration, Measure
+
+
+def ab_mean(
+    X: ArrayLike,
+    *,
+    alpha: float = 0.5,
+    beta: float = 0.5,
+    divergence: str | Divergence = "ab",
+    sample_weight: ArrayLike | None = None,
+    side: str = "right",
+    tol: float = 1e-10,
+    max_iter: int = 100,
+    n_jobs: int | None = None,
+) -> Array:
+    """Compute the matrix M that minimises the weighted sum of D(X[i] || M).
+
+    ``(0, 0)`` gives the Riemannian mean, ``(0.5, 0.5)`` the log-det mean, ``(0, 1)`` the
+    arithmetic and ``(1, 0)`` the harmonic mean, and ``(0, p)`` the power mean of order p.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n, n)
+        Positive definite matrices.
+    alpha, beta : float, default=0.5
+        See `ab_divergence`. They must not have opposite signs.
+    divergence : "ab" or Divergence, default="ab"
+        An object from `sklearn_logdet.divergences` that has a mean replaces `alpha` and `beta`.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Non-negative weights.
+    side : {"right", "left", "symmetric"}, default="right"
+        Where M stands: "left" minimises the sum of D(M || X[i]), and "symmetric" that of both.
+    tol : float, default=1e-10
+        Bound on the relative size of the gradient. A ConvergenceWarning says if it is missed.
+    max_iter : int, default=100
+        Most Newton steps. Three to five are usual.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Returns
+    -------
+    mean : ndarray of shape (n, n)
+
+    Examples
+    --------
+    >>> from sklearn_logdet import ab_mean
+    >>> ab_mean([[[1.0]], [[9.0]]], alpha=0, beta=0).round(6)
+    array([[3.]])
+    """
+    check_option(side, "side", ("right", "left", "symmetric"))
+    measure = resolve_measure(divergence, alpha, beta, "mean" if side == "symmetric" else None)
+    if side == "left" and not measure.is_symmetric:
+        measure = Measure(measure.divergence.reversed(), None)
+    iteration = Iteration(
+        None, check_real(tol, "tol", above=0), check_count(max_iter, "max_iter"), n_jobs
+    )
+    matrices = as_matrices(X)
+    return measure.mean(matrices, check_weights(sample_weight, len(matrices)), iteration)
+
+
+def geodesic(
+    P: ArrayLike, Q: ArrayLike, t: ArrayLike = 0.5, *, divergence: str | Divergence = "ab"
+) -> Array:
+    """Compute the point ``P^(1/2) (P^(-1/2) Q P^(-1/2))^t P^(1/2)``, eq. (105).
+
+    Parameters
+    ----------
+    P, Q : array-like of shape (..., n, n)
+        Positive definite matrices.
+    t : float or array-like, default=0.5
+        0 gives P and 1 gives Q. It broadcasts with their leading axes.
+    divergence : "ab" or Divergence, default="ab"
+        An object from `sklearn_logdet.divergences` that has a geodesic replaces eq. (105).
+
+    Returns
+    -------
+    point : ndarray of shape (..., n, n)
+
+    Examples
+    --------
+    >>> from sklearn_logdet import geodesic
+    >>> geodesic([[1.0]], [[16.0]], [0.25, 0.5]).round(6).ravel()
+    array([2., 4.])
+    """
+    positions = np.asarray(t, dtype=float)
+    if not np.isfinite(positions).all():
+        raise ValueError(f"t must be finite, not {t!r}.")
+    start, end, rows, columns, shape = broadcast_pairs(P, Q)
+    geometry = resolve_measure(divergence, 0.5, 0.5, None).divergence
+    rows, columns, positions = np.broadcast_arrays(
+        rows.reshape(shape), columns.reshape(shape), positions
+    )
+    points = geometry.geodesic(start[rows.ravel()], end[columns.ravel()], positions.ravel())
+    return points.reshape(*rows.shape, start.size, start.size)

@@ -1,0 +1,1 @@
+"""Threads, BLAS limits, dask and progress bars."""

@@ -1,0 +1,191 @@
+"""Positive definite matrices: validated, factored once, and compared by the cheapest route."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from .._linalg import backends, costs, eigen, formulas
+from .._linalg.lapack import adjoint
+from .._linalg.protocols import CONDITION, LOG_DETERMINANT
+from .._linalg.symmetric import polar_factor
+from .._utils import validation
+from .._utils.types import Array
+from .base import Samples, Tile
+from .domains import WithDomains
+
+_FEW_ENTRIES = 2**15  # Up to here, keeping the factors costs less than a second call would.
+
+
+class Matrices(Samples, tag="matrices"):
+    """A private copy of a stack of positive definite ``matrices``, with their factors.
+
+    The factors take twice the room of the matrices, and many jobs need none. So those of a large
+    stack are found on demand. ``np.asarray`` gives the matrices.
+    """
+
+    kind = "matrices"
+
+    def __init__(
+        self,
+        stack: Array,
+        name: str | None = None,
+        shape: tuple[int, ...] | None = None,
+        *,
+        factored: bool = False,
+    ) -> None:
+        """Copy a numeric stack, and check it if it has a `name`, with leading axes of `shape`."""
+        self.matrices: Array = stack.astype(validation.working_dtype(stack), order="C")
+        self.derived: dict[Any, Any] = {}
+        backend = backends.for_pairs(self.size, len(stack), len(stack) * costs.DETERMINANT_SHARE)
+        keeps_factors = factored or stack.size <= _FEW_ENTRIES
+        self.factors, self.summary, all_valid = backend.factor(
+            self.matrices, validation.limits_for(stack), keeps_factors
+        )
+        if name is not None and not all_valid:
+            validation.check_definite(
+                stack, self.summary, name, stack.shape[:1] if shape is None else shape
+            )
+
+    def state(self) -> dict[str, Any]:
+        return {"matrices": self.matrices}  # Factors are rebuilt, never stored.
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(state["matrices"])
+
+    def derive(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """Return compute(), which is kept for as long as these matrices are."""
+        if key not in self.derived:
+            self.derived[key] = compute()
+        return self.derived[key]
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether the entries are complex."""
+        return self.matrices.dtype.kind == "c"
+
+    def factor(self) -> tuple[Array, Array]:  # type: ignore[override]
+        self.factors = self.factors or Matrices(self.matrices, factored=True).factor()
+        return self.factors
+
+    @property
+    def lower(self) -> Array:
+        """The Cholesky factor of each matrix."""
+        return self.factor()[0]
+
+    @property
+    def inverse(self) -> Array:
+        """The inverse of each Cholesky factor."""
+        return self.factor()[1]
+
+    @property
+    def fields(self) -> tuple[str, ...]:  # type: ignore[override]
+        """What a selection takes along: the factors only if they are at hand."""
+        return "matrices", "summary", *(("lower", "inverse") if self.factors else ())
+
+    def __len__(self) -> int:
+        return len(self.matrices)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrices, (self.matrices,)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.matrices, dtype=dtype, copy=copy)
+
+    def with_fields(self, fields: dict[str, Any]) -> Self:
+        other = object.__new__(type(self))
+        other.matrices, other.summary, *factors = map(np.ascontiguousarray, fields.values())
+        other.factors, other.derived = (factors[0], factors[1]) if factors else None, {}
+        return other
+
+    @property
+    def size(self) -> int:
+        return self.matrices.shape[1]
+
+    @property
+    def log_scales(self) -> Array:
+        """Logarithm of the geometric mean of each matrix's eigenvalues."""
+        return self.summary[:, LOG_DETERMINANT] / self.size
+
+    @property
+    def precisions(self) -> Array:
+        """The inverse of each matrix."""
+        return self.derive(
+            "precisions", lambda: np.ascontiguousarray(adjoint(self.inverse)) @ self.inverse
+        )
+
+    @property
+    def rotations(self) -> Array:
+        """What turns each triangular whitener, `inverse`, into the inverse square root."""
+        return self.derive("rotations", lambda: polar_factor(self.lower))
+
+    @property
+    def log_eigh(self) -> tuple[Array, Array]:
+        """Each matrix's own log-eigenvalues and eigenvectors; see `eigen`."""
+        return self.derive("log_eigh", lambda: eigen.log_eigh(self.matrices))
+
+    def content(self, index: int) -> list[Array]:
+        return [self.matrices[index]]
+
+    def spectra(self, other: Self, pairs: Tile) -> tuple[Array, Array]:
+        return pairs.backend.spectra(*pairs.between(self, other).sides(self.lower, other.inverse))
+
+    @np.errstate(all="ignore")
+    def refined_spectra(self, other: Self, pairs: Tile, logs: Array) -> tuple[Array, Array] | None:
+        """Take the small eigenvalues from the reversed pair, where they are the large ones."""
+        if np.ptp(logs, axis=0).max() < 5:
+            return None
+        reverse = Tile(other, self, pairs.columns, pairs.rows, False, pairs.backend)
+        upper, lower = np.sort(logs, axis=0), np.sort(-reverse.spectra[0], axis=0)
+        merged = np.where(upper > (upper[-1] + lower[0]) / 2, upper, lower)
+        # The middle is now the least accurate part, by the root of the spread.
+        condition = self.summary[pairs.rows, CONDITION] + other.summary[pairs.columns, CONDITION]
+        error = formulas.spectrum_error(np.exp(lower[0] / 2), np.exp(upper[-1] / 2), condition)
+        in_range = (lower[0] > -69) & (upper[-1] < 69) & ~np.isnan(upper + lower).any(axis=0)
+        return np.ascontiguousarray(merged), np.where(in_range, error, np.inf)
+
+    def careful_spectra(self, other: Self, pairs: Tile) -> Array:
+        rows, columns = pairs.listed()
+        difference = self.matrices[rows] - other.matrices[columns]
+        logs = np.zeros(difference.shape[:2])
+        todo = difference.any(axis=(1, 2))  # Equal matrices are done: exactly 0.
+
+        gap_in_scale = (
+            np.abs(self.summary[rows, LOG_DETERMINANT] - other.summary[columns, LOG_DETERMINANT])
+            / self.size
+        )
+        maybe_close = np.flatnonzero(todo & (gap_in_scale < formulas.CLOSE))
+        if maybe_close.size:
+            inverse = other.inverse[columns[maybe_close]]
+            excess = np.linalg.eigvalsh(inverse @ difference[maybe_close] @ adjoint(inverse))
+            close = (excess[:, 0] > np.expm1(-formulas.CLOSE)) & (
+                excess[:, -1] < np.expm1(formulas.CLOSE)
+            )
+            logs[maybe_close[close]] = np.log1p(excess[close])
+            todo[maybe_close[close]] = False
+        if todo.any():
+            ratio = other.inverse[columns[todo]] @ self.lower[rows[todo]]
+            singular = np.linalg.svd(ratio, compute_uv=False)
+            logs[todo] = 2 * np.log(np.maximum(singular, np.finfo(float).tiny))
+        return logs.T
+
+
+def as_samples(X: Any, name: str = "X") -> Samples:
+    """Return checked descriptors of any kind."""
+    X = WithDomains.strip(X)
+    if isinstance(X, list) and X and isinstance(X[0], Samples):
+        X = X[0].followed_by(X[1:])
+    if type(X) is np.ndarray or not isinstance(X, Samples):
+        return Matrices(validation.as_square_stack(X, name), name)
+    if not len(X):
+        raise ValueError(f"{name} is empty.")
+    return X
+
+
+def as_matrices(X: Any, name: str = "X") -> Matrices:
+    """Return checked descriptors that have to be plain matrices."""
+    samples = as_samples(X, name)
+    if not isinstance(samples, Matrices):
+        raise ValueError(f"{name} must be matrices of shape (n_samples, n, n), not {samples.kind}.")
+    return samples

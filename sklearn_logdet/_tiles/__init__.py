@@ -1,0 +1,1 @@
+"""Running any function of pairs over many pairs, a tile at a time."""

@@ -1,0 +1,1 @@
+"""Checks, base classes and storage, which everything else stands on."""

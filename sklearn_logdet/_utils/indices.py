@@ -1,0 +1,26 @@
+"""Cutting up and choosing indices."""
+
+import functools
+
+import numpy as np
+
+from .types import Array
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Cut a range into slices. scikit-learn's gen_batches takes longer than a small prediction."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def evenly_spaced(count: int, most: int) -> Array:
+    """Return at most `most` of `count` indices."""
+    return np.arange(count) if count <= most else np.arange(most) * count // most
+
+
+@functools.lru_cache(maxsize=8)
+def above_diagonal(side: int) -> tuple[Array, Array, Array]:
+    """Return a mask of the entries above the diagonal, and their rows and columns; all shared."""
+    mask = np.arange(side)[:, None] < np.arange(side)
+    rows, columns = mask.nonzero()
+    return mask, rows.copy(), columns.copy()

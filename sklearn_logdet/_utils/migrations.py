@@ -1,0 +1,92 @@
+"""Opening estimators that an earlier release pickled, so that they predict what they did."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .storage import STORED_CLASSES, Stored
+
+State = dict[str, Any]
+FORMAT = 2  # A pickle without a number has format 1.
+
+
+def upgraded(kind: type, state: State) -> State:
+    """Return the pickled `state` of an estimator in today's format."""
+    state = dict(state)
+    stored = state.pop("_format", 1)
+    if stored > FORMAT:
+        raise ValueError(
+            f"This {kind.__name__} was stored in format {stored}, but this sklearn_logdet reads up "
+            f"to format {FORMAT}. Upgrade it."
+        )
+    if stored == 1:
+        _from_format_1({base.__name__ for base in kind.__mro__}, state)
+    return state
+
+
+def _from_format_1(names: set[str], state: State) -> None:
+    if "_sharpness" in state:
+        state["_inverse_temperature"] = state.pop("_sharpness")
+    if isinstance(state.get("_training"), Stored) and state["_training"].tag != "precomputed":
+        state["_training"] = STORED_CLASSES["computed"].from_state({"samples": state["_training"]})
+    if state.pop("_rotation", None) is not None:
+        divergence = sys.modules["sklearn_logdet.divergences"].AlphaBeta(
+            state["alpha"], state["beta"]
+        )
+        state["_measure"] = STORED_CLASSES["measure"].from_state(
+            {"divergence": divergence, "symmetrize": None}
+        )
+    if names & {"TangentSpace", "Recenter"}:
+        state["divergence"] = "ab"
+    if "_negative_directions" in state:
+        directions = state.pop("_negative_directions")
+        state["_negative_part"] = None if directions is None else (directions, directions)
+    if "LogDetKernel" in names and "gamma_" in state:
+        state["amplitude_"] = 1.0
+    if "LogDetNystroem" in names and "gamma_" in state:
+        state.update(amplitude_=1.0, mean_=np.zeros(len(state["normalization_"])))
+    if "LogDetDistance" in names:
+        state["squared"] = False
+    if "_class_weights" in state:
+        state["_inverse_temperature"] = state["_inverse_temperature"] * state.pop("_class_weights")
+        state["_offsets"] = 0.0
+    if names & {"ERPCovariance", "LogDetProjection"}:
+        state["cv"] = None
+    if "RegionCovariance" in names:
+        state["estimator"] = "oas"
+    if names & {"CovarianceDescriptor", "GaussianDescriptor"}:
+        if state["estimator"] == "tyler" and state["shrinkage"] is None:
+            state["shrinkage"] = "oas"
+        if "flat_channels_" in state:
+            state.update(offsets_=None, _counts_flat_channels=True)
+
+
+# The former modules that pickles of format 1 name, and the tags of their private classes.
+_FORMER_MODULES = (
+    "_engine _engine.matrices _engine.gaussians _engine.kroneckers _engine.operators _tables "
+    "_geometry _geometry.ridge _geometry.emphasis _descriptors.domains _model_selection.classifier "
+    "_estimators.embeddings divergences._base"
+)
+_FORMER_CLASSES = {
+    "Matrices": "matrices",
+    "Gaussians": "gaussians",
+    "Kroneckers": "kroneckers",
+    "Operators": "operators",
+    "Kernel": "rkhs kernel",
+    "Precomputed": "precomputed",
+    "Measure": "measure",
+    "Ridge": "ridge",
+    "SpatialEmphasis": "spatial emphasis",
+    "EntryEmphasis": "entry emphasis",
+    "_EmphasisKernel": "emphasis kernel",
+}
+
+
+def register_former_modules(public: dict[str, Any]) -> None:
+    """Let pickle find the classes of format 1 where they were; `public` holds the public ones."""
+    private = {name: STORED_CLASSES[tag] for name, tag in _FORMER_CLASSES.items()}
+    for name in (f"sklearn_logdet.{name}" for name in _FORMER_MODULES.split()):
+        sys.modules[name] = module = ModuleType(name)
+        vars(module).update({k: v for k, v in public.items() if isinstance(v, type)}, **private)

@@ -1,0 +1,5 @@
+"""Type aliases."""
+
+import numpy as np
+
+Array = np.ndarray

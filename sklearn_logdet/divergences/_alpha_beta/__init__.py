@@ -1,0 +1,1 @@
+"""The Alpha-Beta log-det divergence with its centroid, maps and bounds."""

@@ -1,0 +1,119 @@
+"""Centroids under the AB divergence, by a safeguarded Riemannian Newton iteration."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._linalg.lapack import adjoint, cholesky, cholesky_of_product, invert
+from ..._linalg.symmetric import gram, weighted_sum
+from ..._parallel.blas import one_blas_thread
+from ..._samples.matrices import Matrices
+from ..._utils.indices import slices
+from ..._utils.types import Array
+from .._interface import Iteration
+from .iterates import ByEigenvectors, ByInverses, Iterate, Objective, Problem, is_ill_conditioned
+
+_FACTOR_ENTRIES = 2**16  # A block of factors and its weighted copy stay in the cache.
+
+
+def _norm(matrix: Array) -> float:
+    return float(np.vdot(matrix, matrix).real) ** 0.5
+
+
+def _inverse_roots(X: Matrices, weights: Array, part: slice = slice(None)) -> Array:
+    """Return a tall A for which ``A^H A`` is the inverse of the harmonic mean."""
+    return (X.inverse[part] * np.sqrt(weights[part])[:, None, None]).reshape(-1, X.size)
+
+
+def _harmonic_mean(X: Matrices, weights: Array) -> Array:
+    if is_ill_conditioned(X):
+        upper: Any = np.linalg.qr(_inverse_roots(X, weights), "r")
+        lower = adjoint(upper)[None].copy()
+    else:
+        parts = slices(len(X), _FACTOR_ENTRIES // X.size**2)
+        roots = (_inverse_roots(X, weights, part) for part in parts)
+        lower = cholesky(sum(adjoint(root) @ root for root in roots)[None])  # type: ignore[index]
+    return gram(adjoint(invert(lower)[0]))
+
+
+def _power_mean_guess(X: Matrices, weights: Array, order: float) -> Array:
+    """Return a root of a point on the geodesic from the harmonic to the arithmetic mean."""
+    arithmetic = cholesky(weighted_sum(X.matrices, weights)[None])[0]
+    if order >= 1:
+        return arithmetic
+    # The inverse of the harmonic mean, seen from the arithmetic one.
+    stacked = _inverse_roots(X, weights)
+    values, vectors = np.linalg.eigh(
+        adjoint(arithmetic) @ (adjoint(stacked) @ stacked) @ arithmetic
+    )
+    if values[-1] > 1e3 or is_ill_conditioned(X):
+        _, singular, conjugated = np.linalg.svd(np.linalg.qr(stacked, "r") @ arithmetic)
+        values, vectors = singular**2, adjoint(conjugated)
+    return cholesky_of_product(arithmetic @ (vectors * values ** (-(1 - max(order, -1)) / 4)))
+
+
+def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Iteration) -> Array:
+    """Return the weighted centroid. From the iteration's start, the objective only falls."""
+    if objective.is_arithmetic or len(X) == 1:
+        return weighted_sum(X.matrices, weights)
+    with one_blas_thread(len(X) * X.size**3 > 2**16):
+        if objective.is_harmonic:
+            return _harmonic_mean(X, weights)
+        if iteration.start is None or objective.has_closed_form:
+            root = _power_mean_guess(X, weights, objective.order)
+        else:
+            root = cholesky(iteration.start[None])[0]
+        if not objective.has_closed_form:
+            root = _minimize(root, Problem(X, weights, objective, iteration.n_jobs), iteration)
+    return gram(root)
+
+
+def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Array, float]:
+    """Solve the Newton equation to a residual of `accuracy`; return the step and the residual."""
+    # SciPy's cg costs more to set up than this whole loop does on small matrices.
+    hessian_times, residual, size_now = here.hessian(), here.descent, steepness
+    step, direction = 0.0 * residual, residual
+    for _ in range(50):
+        image = hessian_times(direction) + 1e-12 * direction
+        length = size_now**2 / np.vdot(direction, image).real
+        step, residual = step + length * direction, residual - length * image
+        size_before, size_now = size_now, _norm(residual)
+        if size_now <= accuracy:
+            break
+        direction = residual + (size_now / size_before) ** 2 * direction
+    return step, size_now
+
+
+def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
+    tol = iteration.tol
+    kind: Any = ByInverses if ByInverses.suits(problem, tol) else ByEigenvectors
+    here, reach = kind(root, problem), 1 + problem.objective.alpha + problem.objective.beta
+    steepness = _norm(here.descent)
+    for _ in range(iteration.max_iter):
+        goal = tol * here.scale
+        if steepness <= goal:
+            return here.root
+        accuracy = max(goal / 2, steepness * min(0.1, steepness / here.scale / 4))
+        step, unsolved = _newton_step(here, steepness, accuracy)
+        square, gain = step @ step, np.vdot(here.descent, step).real
+        largest = _norm(square) ** 0.5  # At least the largest eigenvalue, and not far above it.
+        length = min(1.0, 2 / largest)
+        for _ in range(30):
+            # expm(length * step / 2) to second order, which is all that Newton's method needs.
+            growth = length / 2 * step + length**2 / 8 * square
+            moved = cholesky_of_product(here.root + here.root @ growth)
+            # What a full step leaves is of second order, so the last one needs no checking.
+            if length == 1 and unsolved + reach * here.scale * largest * _norm(step) <= goal:
+                return moved
+            there = kind(moved, problem)
+            falls = there.value <= here.value - 1e-4 * length * gain
+            # Near the minimum the value is lost in rounding, but the gradient is not.
+            flattens = _norm(there.descent) <= steepness / 2
+            if falls or (flattens and there.value <= here.value + here.rounding):
+                break
+            length /= 2
+        else:
+            break
+        here, steepness = there, _norm(there.descent)
+    iteration.warn_if_missed(steepness / here.scale)
+    return here.root

@@ -1,0 +1,101 @@
+"""The Euclidean geometry, and what every geometry shares that is Euclidean after a map."""
+
+from typing import Any
+
+import numpy as np
+
+from .._linalg.symmetric import as_vectors, from_vectors, squared_norms, weighted_sum
+from .._samples.base import Samples, Tile
+from .._samples.matrices import Matrices
+from .._utils.types import Array
+from ._interface import Divergence, Iteration, LowerBound
+
+
+class Euclidean(Divergence):
+    """The squared Frobenius distance ``|P - Q|^2``. Its mean is the arithmetic one.
+
+    It depends on the channels' units.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import pairwise_divergences
+    >>> from sklearn_logdet.divergences import Euclidean
+    >>> pairwise_divergences([[[1.0]]], [[[4.0]]], divergence=Euclidean())
+    array([[9.]])
+    """
+
+    is_symmetric = True
+
+    def flatten(self, X: Matrices) -> Array:
+        """Return the symmetric matrices between which the distance is Frobenius's."""
+        return X.matrices
+
+    def unflatten(self, flat: Array) -> Array:
+        """Invert `flatten`."""
+        return flat
+
+    def close_pairs(self, pairs: Tile) -> Array:
+        """Return the divergences of pairs whose dot products would cancel."""
+        rows, columns = pairs.listed()
+        return squared_norms(pairs.X.matrices[rows] - pairs.Y.matrices[columns])
+
+    def least_trusted(self, X: Matrices, indices: Array) -> Array | float:
+        """Return the divergence below which the rounding of `flatten` counts, for some samples."""
+        return 0.0
+
+    def prepare(self, X: Matrices) -> Array:
+        return as_vectors(self.flatten(X))
+
+    def seconds_per_pair(self, X: Samples, symmetrize: str | None) -> float:
+        return 1e-9 * (3 + 0.02 * X.size**2)
+
+    def compare_tile(self, pairs: Tile, symmetrize: str | None, reverse: bool) -> Array:
+        P, Q = self.prepared(pairs.X)[pairs.rows], self.prepared(pairs.Y)[pairs.columns]
+        if P.shape[1] != Q.shape[1]:  # Real against complex, whose imaginary parts come last.
+            P, Q = (np.pad(V, ((0, 0), (0, pairs.X.size**2 - V.shape[1]))) for V in (P, Q))
+        least = [
+            self.least_trusted(pairs.X, pairs.rows),
+            self.least_trusted(pairs.Y, pairs.columns),
+        ]
+        if pairs.is_grid:
+            values = _squared_distances(P, Q, *least)
+        else:
+            values = squared_norms(P - Q)
+            values[values < least[0] + least[1]] = np.nan
+        return pairs.fill_gaps(values, self.close_pairs)
+
+    def mean(
+        self, X: Matrices, weights: Array, symmetrize: str | None, iteration: Iteration
+    ) -> Array:
+        return self.unflatten(weighted_sum(self.flatten(X), weights)[None])[0]
+
+    def geodesic(self, P: Matrices, Q: Matrices, t: Array) -> Array:
+        share = t[:, None, None]
+        return self.unflatten((1 - share) * self.flatten(P) + share * self.flatten(Q))
+
+    def to_tangent(self, X: Matrices, reference: Matrices, n_jobs: int | None) -> Array:
+        return as_vectors(self.flatten(X) - self.flatten(reference))
+
+    def from_tangent(self, vectors: Array, reference: Matrices) -> Array:
+        return self.unflatten(self.flatten(reference) + from_vectors(vectors, reference.size))
+
+    def lower_bound(self, training: Matrices, symmetrize: str | None) -> LowerBound:
+        return LowerBound(self.prepared, np.sqrt)
+
+
+def _squared_distances(P: Array, Q: Array, least_of_P: Any, least_of_Q: Any) -> Array:
+    """Return those of each row of P from each of Q, and NaN where they cannot be trusted."""
+    centre = Q.mean(axis=0)
+    P, Q = P - centre, Q - centre
+    p, q = squared_norms(P), squared_norms(Q)
+    # With the norms as further columns, one product gives the whole result.
+    values = (
+        np.column_stack([P, p, np.ones_like(p)]) @ np.column_stack([-2 * Q, np.ones_like(q), q]).T
+    )
+    # The product errs by a few units in the last place of the norms.
+    least_of_P, least_of_Q = least_of_P + 1e-5 * p, least_of_Q + 1e-5 * q
+    if (rows := np.flatnonzero(values.min(axis=1) <= least_of_P + least_of_Q.max())).size:
+        values[rows] = np.where(
+            values[rows] <= least_of_P[rows, None] + least_of_Q, np.nan, values[rows]
+        )
+    return values.ravel()

@@ -1,0 +1,59 @@
+"""Functions of symmetric or Hermitian matrices, over any leading axes.
+
+Each takes an array-like of shape (..., n, n), checks it as the estimators do, and returns an array
+of the same shape in float64 or complex128.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._linalg import eigen
+from ._samples.matrices import Matrices
+from ._utils.types import Array
+from ._utils.validation import as_square, as_symmetric, check_real
+
+__all__ = ["expm", "invsqrtm", "logm", "powm", "sqrtm"]
+
+
+def _of_definite(X: ArrayLike, of_logs: Callable[[Array], Array]) -> Array:
+    array = as_square(X, "X")
+    stack = Matrices(array.reshape(-1, *array.shape[-2:]), "X", array.shape[:-2]).matrices
+    return eigen.mapped(stack, eigen.log_eigh, of_logs).reshape(array.shape)
+
+
+def logm(X: ArrayLike) -> Array:
+    """Compute the logarithm of positive definite matrices.
+
+    Examples
+    --------
+    >>> from sklearn_logdet.linalg import expm, logm
+    >>> expm(logm([[2, 1], [1, 2]])).round(9)
+    array([[2., 1.],
+           [1., 2.]])
+    """
+    return _of_definite(X, lambda logs: logs)
+
+
+def powm(X: ArrayLike, exponent: float) -> Array:
+    """Raise positive definite matrices to a real power."""
+    power = check_real(exponent, "exponent")
+    return _of_definite(X, lambda logs: np.exp(power * logs))
+
+
+def sqrtm(X: ArrayLike) -> Array:
+    """Compute the positive definite square root of positive definite matrices."""
+    return powm(X, 0.5)
+
+
+def invsqrtm(X: ArrayLike) -> Array:
+    """Compute the inverse of `sqrtm`, which whitens a covariance."""
+    return powm(X, -0.5)
+
+
+def expm(X: ArrayLike) -> Array:
+    """Compute the exponential of symmetric matrices, which need not be definite."""
+    array = as_symmetric(X, "X")
+    stack = array.reshape(-1, *array.shape[-2:])
+    return eigen.mapped(stack, eigen.eigh, np.exp).reshape(array.shape)
