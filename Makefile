@@ -19,6 +19,7 @@ docs: .venv-test/.ready
 
 benchmark: .venv-test/.ready
 	.venv-test/bin/python -m benchmarks.headline
+	.venv-test/bin/python -m benchmarks.geometries
 	.venv-test/bin/python -m benchmarks.everything
 
 .venv-demo/.ready: EXTRAS =

@@ -34,3 +34,19 @@ def divergence(logs, alpha, beta, symmetrize=None):
         sides = [[-mp.log((1 + mp.exp(sign * x)) / 2) for x in logs] for sign in (1, -1)]
         return sum(divergence(side, alpha, beta) for side in sides) / 2
     return float(sum(term(x, alpha, beta) for x in logs))
+
+
+def _function_of(P, function):
+    values, vectors = mp.eigh((P + P.H) / 2)
+    return vectors * mp.diag([function(mp.re(value)) for value in values]) * vectors.H
+
+
+def squared_distance(P, Q, geometry):
+    P, Q = (mp.matrix(np.asarray(M).tolist()) for M in (P, Q))
+    if geometry == "BuresWasserstein":
+        root = _function_of(Q, mp.sqrt)
+        total = P + Q - 2 * _function_of(root * P * root, mp.sqrt)
+        return float(mp.re(sum(total[k, k] for k in range(P.rows))))
+    if geometry == "LogEuclidean":
+        P, Q = _function_of(P, mp.log), _function_of(Q, mp.log)
+    return float(mp.mnorm(P - Q, "f") ** 2)

@@ -18,7 +18,7 @@ _FEW_LANDMARKS, _MOST_LANDMARKS = 128, 400
 _FEW_DIMENSIONS = 4.5  # Up to here, as for tensors, samples are dense enough for a curved rule.
 _UNEXPLAINED = 0.05  # Of the kernel's variance, at any landmark.
 _WIDEST = 0.01  # libsvm holds the kernel in float32, which cannot resolve a much flatter one.
-_NEARLY_LINEAR = 0.05
+_NEARLY_LINEAR = 0.02
 _ODDS_OF_NARROWER = 0.15  # A narrower kernel needs evidence; on few samples it only adds noise.
 _C_TIMES_RIDGE = 0.3  # Between a machine and the ridge regression that is as smooth.
 _SMALLEST_MARGIN = 2.5
@@ -79,7 +79,7 @@ class _StandIn:
         if len(weights) < len(divergences):
             self.divergences = self.divergences[:, distinct.rows]
         # A larger C gains little, and libsvm's time grows with it, above all in regression.
-        largest_C = min(10, 60 / len(weights) ** 0.5) if self.is_regression else 100
+        largest_C = max(1000 / len(order), 60 / len(order) ** 0.5) if self.is_regression else 100
         self.ridges = RELATIVE_RIDGES[0.7 * _C_TIMES_RIDGE / largest_C <= RELATIVE_RIDGES]
 
     def _choose_landmarks(self, order: Array, count: int) -> Array:

@@ -1,6 +1,6 @@
 """The Euclidean geometry, and what every geometry shares that is Euclidean after a map."""
 
-from typing import Any
+import functools
 
 import numpy as np
 
@@ -39,9 +39,9 @@ class Euclidean(Divergence):
         rows, columns = pairs.listed()
         return squared_norms(pairs.X.matrices[rows] - pairs.Y.matrices[columns])
 
-    def least_trusted(self, X: Matrices, indices: Array) -> Array | float:
-        """Return the divergence below which the rounding of `flatten` counts, for some samples."""
-        return 0.0
+    def least_trusted(self, X: Matrices) -> Array:
+        """Return for each sample the divergence below which the rounding of `prepare` counts."""
+        return 1e-10 * squared_norms(X.matrices)
 
     def prepare(self, X: Matrices) -> Array:
         return as_vectors(self.flatten(X))
@@ -54,8 +54,8 @@ class Euclidean(Divergence):
         if P.shape[1] != Q.shape[1]:  # Real against complex, whose imaginary parts come last.
             P, Q = (np.pad(V, ((0, 0), (0, pairs.X.size**2 - V.shape[1]))) for V in (P, Q))
         least = [
-            self.least_trusted(pairs.X, pairs.rows),
-            self.least_trusted(pairs.Y, pairs.columns),
+            X.derive(("least", type(self)), functools.partial(self.least_trusted, X))[indices]
+            for X, indices in ((pairs.X, pairs.rows), (pairs.Y, pairs.columns))
         ]
         if pairs.is_grid:
             values = _squared_distances(P, Q, *least)
@@ -83,7 +83,7 @@ class Euclidean(Divergence):
         return LowerBound(self.prepared, np.sqrt)
 
 
-def _squared_distances(P: Array, Q: Array, least_of_P: Any, least_of_Q: Any) -> Array:
+def _squared_distances(P: Array, Q: Array, least_of_P: Array, least_of_Q: Array) -> Array:
     """Return those of each row of P from each of Q, and NaN where they cannot be trusted."""
     centre = Q.mean(axis=0)
     P, Q = P - centre, Q - centre

@@ -33,15 +33,10 @@ class LogEuclidean(Euclidean):
     def unflatten(self, flat: Array) -> Array:
         return eigen.mapped(flat, eigen.eigh, np.exp)
 
-    def least_trusted(self, X: Matrices, indices: Array) -> Array:
-        def of_all() -> Array:
-            logs = X.log_eigh[0]
-            error = EPSILON * (
-                np.exp(np.minimum(np.ptp(logs, axis=1), 14)) + np.abs(logs).sum(axis=1)
-            )
-            return (4 * error / TOLERANCE) ** 2
-
-        return X.derive("least trusted", of_all)[indices]
+    def least_trusted(self, X: Matrices) -> Array:
+        logs = X.log_eigh[0]
+        spread = np.exp(np.minimum(np.ptp(logs, axis=1), 14))  # Beyond, singular values take over.
+        return (4 * EPSILON * (spread + np.abs(logs).sum(axis=1)) / TOLERANCE) ** 2
 
     def close_pairs(self, pairs: Tile) -> Array:
         # Between the two eigenbases, each entry of log P - log Q is that of P - Q times a divided

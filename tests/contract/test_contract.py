@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann.geometry import distance
 
-from sklearn_logdet import ab_divergence, ab_kernel, pairwise_divergences
+from sklearn_logdet import ab_divergence, ab_kernel, divergences, pairwise_divergences
 from sklearn_logdet._linalg import backends, formulas
 from sklearn_logdet._samples.matrices import Matrices
 from tests import oracle
@@ -40,6 +40,29 @@ def test_relative_error_is_below_1e_9(backend, n, complex_, condition):
             assert_allclose(ab_divergence(P, Q, **options), exact, rtol=1e-9, err_msg=str(options))
             grid = pairwise_divergences(P, Q, **options)
             assert_allclose(grid.diagonal(), exact, rtol=1e-9, err_msg=str(options))
+
+
+@functools.cache
+def exact_distances(geometry, *case):
+    return [
+        oracle.squared_distance(p, q, geometry) for p, q in zip(*hard_pairs(*case)[:2], strict=True)
+    ]
+
+
+@pytest.mark.parametrize("geometry", ["Euclidean", "LogEuclidean", "BuresWasserstein"])
+@pytest.mark.parametrize("condition", [10, 1e3, 1e6])
+@pytest.mark.parametrize(("n", "complex_"), [(1, False), (3, False), (6, False), (3, True)])
+@pytest.mark.parametrize("scale", [1, 2.0**-80])
+def test_the_other_geometries_keep_it_too(backend, geometry, n, complex_, condition, scale):
+    P, Q, _ = hard_pairs(n, condition, complex_)
+    degree = {"Euclidean": 2, "LogEuclidean": 0, "BuresWasserstein": 1}[geometry]
+    exact = np.array(exact_distances(geometry, n, condition, complex_)) * scale**degree
+    options = {"divergence": getattr(divergences, geometry)()}
+    assert_allclose(
+        pairwise_divergences(scale * P, scale * Q, **options).diagonal(), exact, rtol=1e-9
+    )
+    within = pairwise_divergences(scale * np.concatenate([P, Q]), **options)
+    assert_allclose(within.diagonal(len(P)), exact, rtol=1e-9)
 
 
 @pytest.mark.parametrize("point", [(0.5, 0.5), (0, 0), (1, 0), (0.9, 0.35)])

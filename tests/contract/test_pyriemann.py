@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann import classification, clustering, estimation, regression, transfer
-from pyriemann.geometry import distance, geodesic, mean
+from pyriemann.geometry import base, distance, geodesic, mean, tangentspace
 from pyriemann.spatialfilters import CSP
 from pyriemann.tangentspace import TangentSpace
 from scipy.linalg import block_diag
@@ -135,6 +135,39 @@ def test_geodesic():
     assert_allclose(logdet.geodesic(X[0], X[1], 0.3), geodesic.geodesic_riemann(X[0], X[1], 0.3))
 
 
+OTHER_METRICS = {
+    "logeuclid": divergences.LogEuclidean(),
+    "wasserstein": divergences.BuresWasserstein(),
+    "euclid": divergences.Euclidean(),
+}
+
+
+@row('`metric="logeuclid"`, `"wasserstein"`, `"euclid"`: squared distances, means, geodesics')
+@pytest.mark.parametrize("metric", OTHER_METRICS)
+@pytest.mark.parametrize("n", [1, 3, 22])
+def test_other_metrics(backend, metric, n):
+    P, geometry, domains = spd(24, n), {"divergence": OTHER_METRICS[metric]}, np.arange(24) // 12
+    expected = distance.pairwise_distance(P[:9], P[9:], metric, squared=True)
+    assert_allclose(pairwise_divergences(P[:9], P[9:], **geometry), expected, rtol=1e-6)
+    assert_allclose(logdet.ab_mean(P, **geometry), mean.gmean(P, metric=metric), atol=1e-6)
+    expected = geodesic.geodesic(P[0], P[1], 0.3, metric=metric)
+    assert_allclose(logdet.geodesic(P[0], P[1], 0.3, **geometry), expected, atol=1e-10)
+    theirs = transfer.TLCenter("0", metric=metric)
+    expected = theirs.fit_transform(*transfer.encode_domains(P, domains, domains))
+    assert_allclose(
+        logdet.Recenter(**geometry).fit_transform(P, domains=domains), expected, atol=1e-6
+    )
+
+
+@row("`logm`, `expm`, `sqrtm`, `invsqrtm`, `powm`")
+@pytest.mark.parametrize("name", logdet.linalg.__all__)
+def test_matrix_functions(name):
+    arguments = (X, 0.3) if name == "powm" else (X,)
+    assert_allclose(
+        getattr(logdet.linalg, name)(*arguments), getattr(base, name)(*arguments), atol=1e-11
+    )
+
+
 @row("`MDM`")
 def test_nearest_centroid():
     ours, theirs = logdet.LogDetNearestCentroid(**RIEMANN).fit(X, y), classification.MDM().fit(X, y)
@@ -249,6 +282,16 @@ def test_complex_tangent_space():
     theirs = TangentSpace().fit_transform(matrices)
     expected = np.hstack([theirs.real, theirs.imag[:, i != j]])
     assert_allclose(logdet.TangentSpace().fit_transform(matrices), expected, atol=1e-6)
+
+
+@row('`TangentSpace("logeuclid")`, `("wasserstein")`')
+@pytest.mark.parametrize("metric", ["logeuclid", "wasserstein"])
+def test_other_tangent_spaces(metric):
+    geometry, theirs = {"divergence": OTHER_METRICS[metric]}, TangentSpace(metric).fit(X)
+    ours = logdet.TangentSpace(**geometry).fit(X)
+    ends = logdet.geodesic(ours.reference_, TEST, np.array([[1e-5], [-1e-5]]), **geometry)
+    assert_allclose(tangentspace.upper(ends[0] - ends[1]) / 2e-5, theirs.transform(TEST), atol=1e-5)
+    assert_far(ours.transform(TEST), theirs.transform(TEST))
 
 
 @row("`CSP(k, log=False)`, two classes")

@@ -4,6 +4,8 @@ A release adds its own by ``python -m tests.contract.test_released_pickles``, an
 """
 
 import gzip
+import io
+import os
 import pickle
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_logdet as logdet
 from sklearn_logdet.datasets import make_epochs
-from sklearn_logdet.divergences import AlphaBeta, Gamma, Shrunk
+from sklearn_logdet.divergences import AlphaBeta, BuresWasserstein, Gamma, LogEuclidean, Shrunk
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -45,6 +47,12 @@ def pipelines():
         (cov(), logdet.LogDetKMeans(2, random_state=0)),
         (cov(), logdet.LogDetSpectralClustering(2, random_state=0)),
         (cov(), logdet.LogDetNearestNeighbors()),
+        (
+            cov(),
+            logdet.Recenter(divergence=LogEuclidean()),
+            logdet.TangentSpace(divergence=BuresWasserstein()),
+        ),
+        (cov(), logdet.LogDetDistance(squared=True), svc(divergence="precomputed")),
         (cov(), logdet.LogDetSearchCV(svc(), {"alpha": [0.5, 1]}, cv=2)),
     ]
     return [make_pipeline(*chain) for chain in steps]
@@ -81,11 +89,43 @@ def test_this_release_has_a_fixture_with_every_estimator():
     assert list(FIXTURES.glob(f"{logdet.__version__}-*"))
 
 
-if __name__ == "__main__":
+@pytest.mark.skipif(not os.environ.get("CI"), reason="elsewhere any scikit-learn may be installed")
+def test_ci_opens_the_models_of_the_first_format():
+    minor = ".".join(sklearn.__version__.split(".")[:2])
+    assert list(FIXTURES.glob(f"0.1.0*-sklearn-{minor}.*")), "Add one made by commit ed32714."
+
+
+def fitted():
     X, y = make_epochs(16, n_channels=3, n_times=12, separation=2, random_state=0)
     X = (1e5 * X).astype(np.float32)
-    recorded = [(model.fit(X[:12], y[:12]), list(outputs(model, X[12:]))) for model in pipelines()]
+    return X[12:], [(m.fit(X[:12], y[:12]), list(outputs(m, X[12:]))) for m in pipelines()]
+
+
+def test_pickles_name_only_public_classes():
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    X, recorded = Watching(io.BytesIO(pickle.dumps(fitted()))).load()
+    ours = {(module, name) for module, name in named if module.startswith("sklearn_logdet")}
+    public = [(m.__name__, name) for m in (logdet, logdet.divergences) for name in m.__all__]
+    assert len(ours) > 25
+    assert ours <= set(public)
+    for model, expected in recorded:
+        for now, then in zip(outputs(model, X), expected, strict=True):
+            assert_allclose(now, then, rtol=1e-9, atol=1e-12)
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+        logdet.LogDetSVC().__setstate__({"_format": 99})
+
+
+if __name__ == "__main__":
     with gzip.open(
         FIXTURES / f"{logdet.__version__}-sklearn-{sklearn.__version__}.pickle.gz", "xb"
     ) as file:
-        pickle.dump((X[12:], recorded), file)
+        pickle.dump(fitted(), file)

@@ -359,3 +359,33 @@ def test_many_classes_need_no_table_of_all_votes(kind):
         predicted, megabytes = peak_megabytes(lambda: model.predict(X))
     assert megabytes < 8 * 12_000 * 1000 / 1e6 / 2
     assert_array_equal(predicted[:99], expected)
+
+
+@pytest.mark.parametrize(("n", "count"), [(2, 20), (3, 20), (3, 100), (4, 50)])
+def test_regression_on_few_small_matrices_keeps_up_with_ridge(n, count):
+    gaps = []
+    for seed in range(10):
+        gains = np.exp(0.5 * R(count + 300, n, 1, seed=seed + 1))
+        X, target = cov(gains * R(count + 300, n, 200)), np.log(gains[:, 0, 0] / gains[:, 1, 0])
+        ours, linear = (
+            model.fit(X[:count], target[:count]).score(X[count:], target[count:])
+            for model in (LogDetSVR(), make_pipeline(TangentSpace(), RidgeCV()))
+        )
+        gaps.append(ours - linear)
+    assert np.mean(gaps) > -0.03
+
+
+@pytest.mark.parametrize(("n", "n_classes", "seed"), [(16, 4, 3), (8, 3, 16)])
+def test_cross_fitting_does_no_harm_where_several_projections_are_as_good(n, n_classes, seed):
+    X, labels = make_spd_classes(
+        500, n_channels=n, n_classes=n_classes, separation=0.5, random_state=seed
+    )
+    default, plain = (
+        make_pipeline(step, LogDetSVC()).fit(X[:200], labels[:200]).score(X[200:], labels[200:])
+        for step in (logdet.LogDetProjection(2), logdet.LogDetProjection(2, cv=None))
+    )
+    assert default > plain - 0.01 > 0.9
+
+
+def test_equal_samples_give_a_moderate_c():
+    assert LogDetSVC().fit(cov(E[[0] * 40]), y).C_ < 1000

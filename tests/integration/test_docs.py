@@ -1,5 +1,6 @@
 """Every snippet of the manual, and every example, runs."""
 
+import json
 import re
 import runpy
 import subprocess
@@ -54,11 +55,21 @@ def user_files(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SNIPPETS = {
+    page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    for page in PAGES
+}
+for release in sorted((ROOT / "tests" / "fixtures").glob("*-manual.json")):
+    for name, snippets in json.loads(release.read_text("utf-8")).items():
+        if snippets != SNIPPETS.get(name):  # Programs that followed an earlier manual still work.
+            SNIPPETS[f"{release.stem} {name}"] = snippets
+
+
+@pytest.mark.parametrize("page", SNIPPETS)
 def test_snippets(page):
     namespace = {"__name__": "__main__"}
-    for snippet in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(compile(snippet, page.name, "exec"), namespace)
+    for snippet in SNIPPETS[page]:
+        exec(compile(snippet, page, "exec"), namespace)
     assert len(namespace) > 3
 
 

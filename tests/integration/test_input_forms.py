@@ -39,6 +39,7 @@ DAYS = WithDomains(np.concatenate([E, G @ E]), np.repeat([1, 2], 40))
 FOREIGN = {
     "detrend": ([], FunctionTransformer(detrend), [CovarianceDescriptor()]),
     "slicing": ([], FunctionTransformer(lambda X: X[:, :, 5:]), [CovarianceDescriptor()]),
+    "arithmetic": ([], FunctionTransformer(lambda X: X * 2), [CovarianceDescriptor()]),
     "method": ([], FunctionTransformer(lambda X: X.astype("f4")), [CovarianceDescriptor()]),
     "Covariances": ([], Covariances(), []),
     "Shrinkage": ([CovarianceDescriptor()], Shrinkage(), []),
@@ -157,6 +158,9 @@ STAGES = ["start", "middle", "end"]
         (pd.DataFrame({"day": [1, 1, 2], "hour": [9, 10, 8]}), ["day", "hour"]),
         (pl.DataFrame({"day": [1, 1, 2], "hour": [9, 10, 8]}), ["day", "hour"]),
         (pd.DataFrame({"t": ["09:59:58", "10:00:00", "10:00:02"]}), "t"),
+        (pd.DataFrame({"t": pd.date_range("2020", periods=3, tz="UTC").astype(str)}), "t"),
+        (pd.DataFrame({"t": ["s01_f0030.png", "s01_f0031.png", "s02_f0001.png"]}), "t"),
+        (pd.DataFrame({"t": ["2020/12/31", "2021/01/01", "2021/02/01"]}), "t"),
         (pd.DataFrame({"t": ["2020-12-31", "2021-01-01", "2021-02-01"]}), "t"),
         (pd.DataFrame({"t": pd.to_timedelta(["9:59:58", "10:00:00", "10:00:02"])}), "t"),
     ],
@@ -223,9 +227,10 @@ def test_a_missing_value_in_an_unused_column(note):
     [
         1_700_000_000_000 + np.cumsum(3 + (R(4000) > 0)),
         np.arange(4000) % 100,
-        np.arange(4000) / 250,
+        np.round(np.arange(4000) / 128, 3),
+        1.7e9 + 0.01 * np.arange(4000) + 1e-4 * R(4000),
     ],
-    ids=["unix time", "counter", "seconds"],
+    ids=["unix time", "counter", "rounded seconds", "jitter"],
 )
 def test_a_clock_never_becomes_a_channel(clock):
     table = TABLE.assign(ts=clock)
@@ -235,6 +240,13 @@ def test_a_clock_never_becomes_a_channel(clock):
     assert group_rows(table, "trial", features=["Cz", "ts"]).feature_names == ("Cz", "ts")
     with pytest.raises(ValueError, match="'ts' looks like a clock"):
         CovarianceDescriptor().fit([part[[*NAMES, "ts"]] for _, part in table.groupby("trial")])
+
+
+def test_sensors_are_not_taken_for_clocks():
+    table = TABLE.assign(
+        index=R(4000), hertz=np.round(2.4e9 + 1e6 * R(4000)), walk=R(4000).cumsum()
+    )
+    assert group_rows(table, "trial", "label").features == [*NAMES, "index", "hertz", "walk"]
 
 
 def test_a_short_group_is_named_by_its_id_and_can_be_left_out():

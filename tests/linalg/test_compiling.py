@@ -1,14 +1,18 @@
 """When the engine compiles, what it caches, and other processors. Each needs fresh processes."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import sklearn_logdet
+from sklearn_logdet.datasets import make_epochs
 
 PACKAGE = Path(sklearn_logdet.__file__).parent
 SMALL_JOB = """
@@ -75,6 +79,69 @@ def test_with_nowhere_to_write_it_compiles_uncached(copy):
         == "1.0 0"
     )
     assert not list(copy.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("damage", ["empty index", "zeros in the code"])
+def test_a_damaged_cache_is_rebuilt(tmp_path, damage):
+    assert python("-c", ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "1.0 0"
+    for path in tmp_path.rglob("*.nbi" if damage == "empty index" else "*.nbc"):
+        data = path.read_bytes()
+        path.write_bytes(b"" if damage == "empty index" else data[:300] + bytes(3000) + data[3300:])
+    assert python("-c", ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "1.0 0"
+    assert python("-c", ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "1.0 1"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+def test_a_full_quota_leaves_the_kernels_uncached(tmp_path):
+    quota = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    assert python("-B", "-c", quota + ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "1.0 0"
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+LARGE_JOBS = """
+import warnings
+import numpy as np
+import sklearn_logdet as logdet
+X = np.eye(8) * np.arange(1, 1501)[:, None, None]
+with warnings.catch_warnings(record=True) as seen:
+    warnings.simplefilter("always")
+    logdet.warm_up()
+    divergences = logdet.pairwise_divergences(X[:400], alpha=0, beta=0)
+    logdet.TangentSpace().fit(X)
+print(np.isclose(divergences[0, 1], 4 * np.log(2) ** 2), ["LAPACK" in str(w.message) for w in seen])
+"""
+
+
+def test_without_a_compiler_jobs_complete_with_one_warning():
+    assert python("-c", LARGE_JOBS, NUMBA_DISABLE_JIT="1") == "True [True]"
+    assert python("-c", "import sys; sys.modules['numba'] = None" + LARGE_JOBS) == "True [True]"
+
+
+LIVE_LOOP = """
+import pickle, sys
+import sklearn_logdet as logdet
+models, X = pickle.load(open(sys.argv[1], "rb"))
+for k in range(1000):
+    for model in models:
+        model.predict(X[k % 40][None])
+print("numba" in sys.modules)
+logdet.warm_up()
+print("numba" in sys.modules)
+"""
+
+
+def test_a_live_loop_never_stops_to_load(tmp_path):
+    X, y = make_epochs(40, n_channels=14, random_state=0)
+    lasts = [
+        [sklearn_logdet.LogDetKNeighborsClassifier(alpha=0, beta=0)],
+        [sklearn_logdet.TangentSpace(), LogisticRegression()],
+    ]
+    models = [
+        make_pipeline(sklearn_logdet.CovarianceDescriptor(), *last).fit(X, y) for last in lasts
+    ]
+    (tmp_path / "models").write_bytes(pickle.dumps((models, X)))
+    sklearn_logdet.warm_up()  # So that the kernels are on disk, and cheap to load.
+    assert python("-c", LIVE_LOOP, str(tmp_path / "models")).split() == ["False", "True"]
 
 
 @pytest.mark.parametrize(

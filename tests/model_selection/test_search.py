@@ -1,6 +1,9 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.stats import loguniform
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -23,7 +26,7 @@ from sklearn_logdet import (
 )
 from sklearn_logdet._samples.matrices import Matrices
 from sklearn_logdet.datasets import make_epochs
-from sklearn_logdet.divergences import AlphaBeta
+from sklearn_logdet.divergences import AlphaBeta, SpectralDivergence
 from tests.helpers import default_scorer_routes_into_pipelines
 
 EPOCHS, y = make_epochs(60, n_channels=4, n_times=60, n_classes=3, separation=0.6, random_state=0)
@@ -221,3 +224,103 @@ def test_mistakes_are_refused_before_the_search():
 def test_default_grid_of_a_neighbour_graph_has_no_gamma():
     model = LogDetSpectralClustering(3, affinity="nearest_neighbors", random_state=0)
     assert sorted(LogDetSearchCV(model, cv=2).fit(X, y).best_params_) == ["alpha", "beta"]
+
+
+class Weighted(SpectralDivergence):
+    is_symmetric = True
+
+    def __init__(self, table=None):
+        self.table = table
+
+    def of_spectrum(self, logs):
+        return (np.abs(logs) ** self.table[1000]).sum(axis=0)
+
+
+def test_divergences_that_differ_deep_inside_an_array():
+    tables = [np.where(np.arange(2000) == 1000, power, 0.0) for power in (0.3, 2)]
+    search = assert_same_search(
+        LogDetSVC(divergence=Weighted()), {"divergence__table": tables}, scoring=whole_model_scorer
+    )
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+
+
+class Normalizing(LogDetSVC):
+    def fit(self, X, y):
+        return super().fit(X / X.trace(axis1=1, axis2=2)[:, None, None], y)
+
+    def predict(self, X):
+        return super().predict(X / X.trace(axis1=1, axis2=2)[:, None, None])
+
+
+def test_a_subclass_gets_arrays():
+    assert_same_search(Normalizing(), GRID, cv=2, error_score="raise")
+    assert_same_search(chain(CovarianceDescriptor(), Normalizing()), NESTED, EPOCHS, cv=2)
+
+
+def caught(search, *data, **params):
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        scores = search.fit(*data, **params).cv_results_
+    texts = {str(w.message)[:20] for w in seen if w.category is UserWarning}
+    return scores["mean_test_score"], scores["rank_test_score"], texts
+
+
+@pytest.mark.parametrize(
+    ("scoring", "params"),
+    [
+        (lambda model, X, y: np.nan if model.C == 1 else model.C, {}),
+        (lambda model, X, y, **options: len(options), {"sample_weight": WEIGHTS}),
+        (lambda model, X, y: model.score(X, y), {"sample_weight": WEIGHTS}),
+        ("adjusted_rand_score", {"sample_weight": WEIGHTS}),
+        ("balanced_accuracy", {"sample_weight": WEIGHTS}),
+    ],
+    ids=["NaN", "keywords", "no weights", "named, no weights", "named"],
+)
+def test_odd_scorers_give_grid_searchs_scores_and_warnings(scoring, params):
+    ours, theirs = (
+        caught(Search(LogDetSVC(), {"C": [1, 3, 9]}, scoring=scoring), X, y, **params)
+        for Search in (LogDetSearchCV, GridSearchCV)
+    )
+    assert_allclose(ours[:2], theirs[:2])
+    assert ours[2] == theirs[2]
+
+
+def test_sparse_input_for_another_estimator():
+    rows = sparse.csr_array(X.reshape(60, -1) * 1e10)
+    assert_same_search(SVC(), {"C": [1, 9]}, rows)
+    search = LogDetSearchCV(SVC(), {"C": [9, 8]}, select="simplest").fit(rows, y)
+    assert (search.best_params_, search.best_estimator_.C, search.refit) == ({"C": 8}, 8, True)
+
+
+def test_an_invalid_matrix_that_is_in_no_fold():
+    data, splits = np.concatenate([X, 0 * X[:1]]), [(np.arange(40), np.arange(40, 60))]
+    ours, theirs = (
+        caught(Search(LogDetSVC(), GRID, cv=splits, refit=False), data, np.append(y, 0))
+        for Search in (LogDetSearchCV, GridSearchCV)
+    )
+    assert_allclose(ours[:2], theirs[:2])
+
+
+@pytest.mark.skipif(not hasattr(GridSearchCV, "set_callbacks"), reason="new in scikit-learn 1.9")
+def test_callbacks_see_what_they_see_in_grid_search():
+    class Recorder:
+        def __init__(self):
+            self.tasks = []
+
+        def setup(self, estimator, context):
+            self.tasks.append("setup")
+
+        def teardown(self, estimator, context):
+            self.tasks.append("teardown")
+
+        def on_fit_task_begin(self, estimator, context):
+            self.tasks.append(context.task_name)
+
+        def on_fit_task_end(self, estimator, context):
+            self.tasks.append("end")
+
+    ours, theirs = Recorder(), Recorder()
+    for Search, recorder in ((LogDetSearchCV, ours), (GridSearchCV, theirs)):
+        Search(LogDetSVC(), {"C": [1, 9]}, cv=2).set_callbacks(recorder).fit(X, y)
+    assert ours.tasks == theirs.tasks
+    assert len(ours.tasks) > 10

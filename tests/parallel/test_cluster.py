@@ -3,12 +3,14 @@
 import contextlib
 import os
 import pickle
+import threading
 
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, Future, LocalCluster
 from numpy.testing import assert_array_equal
+from sklearn.model_selection import cross_val_score
 
 from sklearn_logdet import (
     LogDetNearestNeighbors,
@@ -101,3 +103,21 @@ def test_a_lost_worker_is_survived(client, tmp_path):
     with joblib.parallel_config(backend="dask"):
         assert_array_equal(pairwise_divergences(X, X.copy(), divergence=divergence), expected)
     assert divergence.marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "count"),
+    [(LogDetSearchCV(LogDetSVC(), {"alpha": [0.5, 1]}, cv=2), 120), (LogDetSVC(alpha=1), 2400)],
+    ids=["search", "SVC"],
+)
+def test_work_inside_a_task_stays_on_its_worker(client, model, count):
+    data, labels = make_spd_classes(count, n_channels=8, random_state=0)
+    expected, found = cross_val_score(model, data, labels, cv=4), []
+
+    def job():
+        with joblib.parallel_config(backend="dask"):
+            found.append(cross_val_score(model, data, labels, cv=4, n_jobs=-1))
+
+    (thread := threading.Thread(target=job, daemon=True)).start()
+    thread.join(120)  # A deadlock must fail the test, not hang it.
+    assert_array_equal(found, [expected])
