@@ -4,6 +4,7 @@ Each takes an array-like of shape (..., n, n), checks it as the estimators do, a
 of the same shape in float64 or complex128.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -23,6 +24,14 @@ def _of_definite(X: ArrayLike, of_logs: Callable[[Array], Array]) -> Array:
     return eigen.mapped(stack, eigen.log_eigh, of_logs).reshape(array.shape)
 
 
+def _exponentials(values: Array) -> Array:
+    if values.max() > math.log(np.finfo(float).max):
+        raise OverflowError(
+            f"An eigenvalue would be exp({values.max():.4g}), which float64 cannot hold."
+        )
+    return np.exp(values)
+
+
 def logm(X: ArrayLike) -> Array:
     """Compute the logarithm of positive definite matrices.
 
@@ -39,7 +48,7 @@ def logm(X: ArrayLike) -> Array:
 def powm(X: ArrayLike, exponent: float) -> Array:
     """Raise positive definite matrices to a real power."""
     power = check_real(exponent, "exponent")
-    return _of_definite(X, lambda logs: np.exp(power * logs))
+    return _of_definite(X, lambda logs: _exponentials(power * logs))
 
 
 def sqrtm(X: ArrayLike) -> Array:
@@ -56,4 +65,4 @@ def expm(X: ArrayLike) -> Array:
     """Compute the exponential of symmetric matrices, which need not be definite."""
     array = as_symmetric(X, "X")
     stack = array.reshape(-1, *array.shape[-2:])
-    return eigen.mapped(stack, eigen.eigh, np.exp).reshape(array.shape)
+    return eigen.mapped(stack, eigen.eigh, _exponentials).reshape(array.shape)

@@ -79,7 +79,7 @@ class _StandIn:
         if len(weights) < len(divergences):
             self.divergences = self.divergences[:, distinct.rows]
         # A larger C gains little, and libsvm's time grows with it, above all in regression.
-        largest_C = max(1000 / len(order), 60 / len(order) ** 0.5) if self.is_regression else 100
+        largest_C = min(10, 60 / len(order) ** 0.5) if self.is_regression else 100
         self.ridges = RELATIVE_RIDGES[0.7 * _C_TIMES_RIDGE / largest_C <= RELATIVE_RIDGES]
 
     def _choose_landmarks(self, order: Array, count: int) -> Array:

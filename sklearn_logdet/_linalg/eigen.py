@@ -71,7 +71,11 @@ def log_eigh(stack: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
     """Return the log-eigenvalues and eigenvectors of each positive definite matrix."""
     values, vectors = eigh(stack, n_jobs)
     if (wide := np.flatnonzero(~(values.max(axis=1) < _WIDEST * values.min(axis=1)))).size:
-        directions, singular, _ = np.linalg.svd(lapack.cholesky(stack[wide]))
+        # In falling order of the channels' scales, singular values are accurate in any units.
+        order = np.argsort(-stack[wide].diagonal(0, 1, 2).real, axis=1)
+        ordered = stack[wide[:, None, None], order[:, :, None], order[:, None, :]]
+        directions, singular, _ = np.linalg.svd(lapack.cholesky(ordered))
+        directions = np.take_along_axis(directions, order.argsort(axis=1)[:, :, None], axis=1)
         values[wide], vectors[wide] = singular**2, lapack.adjoint(directions)
     return np.log(values), vectors
 

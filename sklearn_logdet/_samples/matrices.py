@@ -84,6 +84,10 @@ class Matrices(Samples, tag="matrices"):
         """What a selection takes along: the factors only if they are at hand."""
         return "matrices", "summary", *(("lower", "inverse") if self.factors else ())
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrices.shape
+
     def __len__(self) -> int:
         return len(self.matrices)
 

@@ -32,6 +32,23 @@ def _aligned(roots: Array, onto: Array) -> Array:
     return roots @ polar_factor(adjoint(roots) @ onto)
 
 
+class _ChannelOrder:
+    """The channels by falling scale. Only in that order does `_aligned` resolve the small ones."""
+
+    def __init__(self, X: Matrices) -> None:
+        self.order = np.argsort(-X.matrices.diagonal(0, 1, 2).real.sum(axis=0))
+
+    def apply(self, stack: Array) -> Array:
+        return stack[..., self.order[:, None], self.order]
+
+    def undo(self, stack: Array) -> Array:
+        back = self.order.argsort()
+        return stack[..., back[:, None], back]
+
+    def factored(self, X: Matrices) -> Matrices:
+        return Matrices(self.apply(X.matrices), factored=True)
+
+
 def _traces(stack: Array) -> Array:
     return np.einsum("kii->k", stack).real
 
@@ -86,28 +103,35 @@ class BuresWasserstein(Divergence):
     def mean(
         self, X: Matrices, weights: Array, symmetrize: str | None, iteration: Iteration
     ) -> Array:
+        channels = _ChannelOrder(X)
         start = weighted_sum(X.matrices, weights) if iteration.start is None else iteration.start
-        root = Matrices(start[None]).lower[0]
+        roots, root = channels.factored(X).lower, Matrices(channels.apply(start)[None]).lower[0]
         for _ in range(iteration.max_iter):  # The fixed point of Álvarez-Esteban and others (2016).
-            root, before = np.tensordot(weights, _aligned(X.lower, root), 1), root
-            if (residual := np.linalg.norm(root - before) / np.linalg.norm(root)) <= iteration.tol:
+            root, before = np.tensordot(weights, _aligned(roots, root), 1), root
+            residual = float(np.sqrt(squared_norms(root - before) / squared_norms(root)).max())
+            if residual <= iteration.tol:
                 break
-        iteration.warn_if_missed(float(residual))
-        return gram(root)
+        iteration.warn_if_missed(residual)
+        return channels.undo(gram(root))
 
     def geodesic(self, P: Matrices, Q: Matrices, t: Array) -> Array:
-        share = t[:, None, None]
-        return gram((1 - share) * P.lower + share * _aligned(Q.lower, P.lower))
+        channels, share = _ChannelOrder(P), t[:, None, None]
+        start, end = channels.factored(P).lower, channels.factored(Q).lower
+        return channels.undo(gram((1 - share) * start + share * _aligned(end, start)))
 
     def to_tangent(self, X: Matrices, reference: Matrices, n_jobs: int | None) -> Array:
-        basis, lengths = _tangent_frame(reference)
-        transport = _aligned(X.lower, reference.lower) @ reference.inverse - np.eye(X.size)
-        return as_vectors(congruence(adjoint(basis), congruence(basis, transport) * lengths))
+        channels = _ChannelOrder(reference)
+        centre = channels.factored(reference)
+        transport = _aligned(channels.factored(X).lower, centre.lower) @ centre.inverse
+        # The map is symmetric, and its lower triangle is the accurate one.
+        steps = np.tril(transport) + adjoint(np.tril(transport, -1)) - np.eye(X.size)
+        return as_vectors(channels.undo(_weighted(steps, centre, 1)))
 
     def from_tangent(self, vectors: Array, reference: Matrices) -> Array:
-        (basis, lengths), n = _tangent_frame(reference), reference.size
-        steps = congruence(adjoint(basis), congruence(basis, from_vectors(vectors, n)) / lengths)
-        return gram((np.eye(n) + steps) @ reference.lower)
+        channels, n = _ChannelOrder(reference), reference.size
+        centre = channels.factored(reference)
+        steps = _weighted(channels.apply(from_vectors(vectors, n)), centre, -1)
+        return channels.undo(gram((np.eye(n) + steps) @ centre.lower))
 
     def lower_bound(self, training: Matrices, symmetrize: str | None) -> LowerBound:
         return LowerBound(_square_roots, _radius)
@@ -122,10 +146,11 @@ def _radius(limits: Array) -> Array:
     return np.sqrt(2 * limits)
 
 
-def _tangent_frame(reference: Matrices) -> tuple[Array, Array]:
-    """Return the reference's eigenvectors, and what each entry of a map weighs among them."""
-    logs, vectors = reference.log_eigh
-    return vectors[0], np.sqrt(0.5 * (np.exp(logs.T) + np.exp(logs)))
+def _weighted(steps: Array, centre: Matrices, power: int) -> Array:
+    """Scale changes of the transport map so that their norm is the distance, or back again."""
+    logs, (basis,) = centre.log_eigh
+    lengths = np.sqrt(0.5 * (np.exp(logs.T) + np.exp(logs)))
+    return congruence(adjoint(basis), congruence(basis, steps) * lengths**power)
 
 
 @np.errstate(all="ignore")

@@ -82,6 +82,17 @@ class Divergence(BaseEstimator):
     kinds: tuple[str, ...] = ("matrices",)
     symmetrizations: tuple[str | None, ...] = (None, "mean")
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "compare" in vars(cls) and cls.compare_tile not in (
+            Divergence.compare_tile,
+            vars(cls).get("compare_tile"),
+        ):
+            raise TypeError(
+                f"{cls.__name__}.compare would be ignored, since its base class compares by a "
+                "route of its own. Subclass Divergence."
+            )
+
     def check_parameters(self) -> None:
         """Raise ValueError for a parameter that is out of range."""
 
@@ -112,10 +123,20 @@ class Divergence(BaseEstimator):
         """Return one value for each pair of a tile. Override it only for speed."""
         rows, columns = pairs.listed()
         P, Q = self.prepared(pairs.X)[rows], self.prepared(pairs.Y)[columns]
-        values = np.asarray(self.compare(Q, P) if reverse else self.compare(P, Q), dtype=float)
-        if symmetrize is None or self.is_symmetric:
-            return values
-        return 0.5 * (values + (self.compare(P, Q) if reverse else self.compare(Q, P)))
+        P, Q = (Q, P) if reverse else (P, Q)
+        values = np.asarray(self.compare(P, Q), dtype=float)
+        if symmetrize is not None and not self.is_symmetric:
+            values = 0.5 * (values + self.compare(Q, P))
+        if values.shape != (len(P),):
+            raise ValueError(
+                f"{self!r}.compare gave shape {values.shape} for {len(P)} pairs. It has to give "
+                "one value for each."
+            )
+        if (bad := np.flatnonzero(np.isnan(values))).size:
+            raise ValueError(
+                f"{self!r}.compare gave NaN for the samples {rows[bad[0]]} and {columns[bad[0]]}."
+            )
+        return values
 
     def seconds_per_pair(self, X: Samples, symmetrize: str | None) -> float:
         """Estimate the time of one pair, by which tiles are sized."""

@@ -18,6 +18,7 @@ from sklearn_logdet.divergences import (
     Hilbert,
     LogEuclidean,
 )
+from tests import oracle
 from tests.helpers import spd
 
 OTHERS = [Euclidean(), LogEuclidean(), BuresWasserstein()]
@@ -143,3 +144,34 @@ def test_what_a_divergence_lacks_is_named():
         logdet.TangentSpace(divergence=RootEuclidean()).fit_transform(X)
     with pytest.raises(ValueError, match="would be ignored"):
         logdet.TangentSpace(alpha=1, divergence=LogEuclidean()).fit(X)
+
+
+@pytest.mark.parametrize("geometry", [LogEuclidean(), BuresWasserstein()], ids=repr)
+@pytest.mark.parametrize("units", [[1e-13, 1e-5, 1e-13, 1], [1, 1e-6, 1, 1e-6]], ids=str)
+def test_small_channels_keep_their_digits(geometry, units):
+    scales, order = np.outer(units, units), np.argsort(units)[::-1]
+    X, space = spd(20, 4) * scales, logdet.TangentSpace(divergence=geometry)
+    assert_allclose(space.inverse_transform(space.fit_transform(X)) / scales, X / scales, atol=1e-5)
+    in_order = ab_mean(X[:, order[:, None], order], divergence=geometry)
+    assert_allclose(space.reference_[order[:, None], order], in_order, rtol=1e-7)
+    exact = oracle.squared_distance(X[0], X[1], type(geometry).__name__)
+    assert pairwise_divergences(X, divergence=geometry)[0, 1] == pytest.approx(exact, rel=1e-9)
+
+
+def test_a_faulty_compare_is_named():
+    class Total(Divergence):
+        def compare(self, P, Q):
+            return np.sum((P - Q) ** 2)
+
+    class Undefined(Divergence):
+        def compare(self, P, Q):
+            return np.full(len(P), np.nan)
+
+    for kind, fault in [
+        (Total, r"shape \(\) for 3 pairs"),
+        (Undefined, "NaN for the samples 0 and 1"),
+    ]:
+        with pytest.raises(ValueError, match=fault):
+            pairwise_divergences(spd(3, 2), divergence=kind())
+    with pytest.raises(TypeError, match="compare would be ignored"):
+        type("Manhattan", (Euclidean,), {"compare": Total.compare})

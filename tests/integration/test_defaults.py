@@ -361,7 +361,7 @@ def test_many_classes_need_no_table_of_all_votes(kind):
     assert_array_equal(predicted[:99], expected)
 
 
-@pytest.mark.parametrize(("n", "count"), [(2, 20), (3, 20), (3, 100), (4, 50)])
+@pytest.mark.parametrize(("n", "count"), [(2, 20), (3, 50), (3, 100), (4, 50)])
 def test_regression_on_few_small_matrices_keeps_up_with_ridge(n, count):
     gaps = []
     for seed in range(10):

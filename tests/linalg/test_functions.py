@@ -42,3 +42,12 @@ def test_a_bad_matrix_is_named():
         linalg.logm(X)
     with pytest.raises(ValueError, match="not symmetric"):
         linalg.expm(np.tril(X))
+    with pytest.raises(OverflowError, match=r"exp\(800\)"):
+        linalg.expm(np.diag([800, 1]))
+
+
+def test_mixed_units(backend):
+    units = np.array([1e-13, 1e-5, 1e-13, 1])
+    X = spd(20, 4) * units * units[:, None]
+    whitener = linalg.invsqrtm(X)
+    assert_allclose(whitener @ X @ whitener - np.eye(4), 0, atol=1e-6)
