@@ -47,7 +47,7 @@ class Euclidean(Divergence):
         return as_vectors(self.flatten(X))
 
     def seconds_per_pair(self, X: Samples, symmetrize: str | None) -> float:
-        return 1e-9 * (3 + 0.02 * X.size**2)
+        return 1e-9 * (1 + 0.02 * X.size**2)
 
     def compare_tile(self, pairs: Tile, symmetrize: str | None, reverse: bool) -> Array:
         P, Q = self.prepared(pairs.X)[pairs.rows], self.prepared(pairs.Y)[pairs.columns]
@@ -85,13 +85,13 @@ class Euclidean(Divergence):
 
 def _squared_distances(P: Array, Q: Array, least_of_P: Array, least_of_Q: Array) -> Array:
     """Return those of each row of P from each of Q, and NaN where they cannot be trusted."""
-    centre = Q.mean(axis=0)
-    P, Q = P - centre, Q - centre
-    p, q = squared_norms(P), squared_norms(Q)
     # With the norms as further columns, one product gives the whole result.
-    values = (
-        np.column_stack([P, p, np.ones_like(p)]) @ np.column_stack([-2 * Q, np.ones_like(q), q]).T
-    )
+    left, right = np.ones((len(P), P.shape[1] + 2)), np.ones((len(Q), Q.shape[1] + 2))
+    centre = Q.mean(axis=0)
+    left[:, -2] = p = squared_norms(np.subtract(P, centre, out=left[:, :-2]))
+    right[:, -1] = q = squared_norms(np.subtract(Q, centre, out=right[:, :-2]))
+    right[:, :-2] *= -2
+    values = left @ right.T
     # The product errs by a few units in the last place of the norms.
     least_of_P, least_of_Q = least_of_P + 1e-5 * p, least_of_Q + 1e-5 * q
     if (rows := np.flatnonzero(values.min(axis=1) <= least_of_P + least_of_Q.max())).size:

@@ -6,7 +6,8 @@ from scipy.special import exprel
 from .._linalg import eigen
 from .._linalg.formulas import EPSILON, TOLERANCE
 from .._linalg.lapack import adjoint
-from .._linalg.symmetric import squared_norms
+from .._linalg.protocols import CONDITION
+from .._linalg.symmetric import as_vectors, squared_norms
 from .._samples.base import Tile
 from .._samples.matrices import Matrices
 from .._utils.types import Array
@@ -28,23 +29,40 @@ class LogEuclidean(Euclidean):
     """
 
     def flatten(self, X: Matrices) -> Array:
-        return X.derive("logarithms", lambda: eigen.compose(*X.log_eigh))
+        return eigen.mapped(X.matrices, eigen.log_eigh, lambda logs: logs)
+
+    def prepare(self, X: Matrices) -> Array:
+        vectors = np.empty((len(X), X.size**2 if X.is_complex else X.size * (X.size + 1) // 2))
+
+        def fill(part: slice) -> None:
+            vectors[part] = as_vectors(eigen.compose(*eigen.log_eigh(X.matrices[part], 1)))
+
+        eigen.in_chunks(fill, len(X), X.size, None)
+        return vectors
 
     def unflatten(self, flat: Array) -> Array:
         return eigen.mapped(flat, eigen.eigh, np.exp)
 
     def least_trusted(self, X: Matrices) -> Array:
-        logs = X.log_eigh[0]
-        spread = np.exp(np.minimum(np.ptp(logs, axis=1), 14))  # Beyond, singular values take over.
-        return (4 * EPSILON * (spread + np.abs(logs).sum(axis=1)) / TOLERANCE) ** 2
+        # The spread of the eigenvalues; beyond a million, singular values take over.
+        variances = X.matrices.diagonal(0, 1, 2).real
+        spread = np.minimum(
+            X.summary[:, CONDITION] * variances.max(axis=1) / variances.min(axis=1), 1e6
+        )
+        size_of_logs = np.sqrt(X.size * squared_norms(self.prepared(X)))
+        return (4 * EPSILON * (spread + size_of_logs) / TOLERANCE) ** 2
 
     def close_pairs(self, pairs: Tile) -> Array:
         # Between the two eigenbases, each entry of log P - log Q is that of P - Q times a divided
         # difference of the logarithm. That is exact, and nothing cancels.
-        (rows, columns), (p, U), (q, V) = pairs.listed(), pairs.X.log_eigh, pairs.Y.log_eigh
-        difference = (
-            U[rows] @ (pairs.X.matrices[rows] - pairs.Y.matrices[columns]) @ adjoint(V[columns])
-        )
-        gaps = p[rows, :, None] - q[columns, None, :]
-        slopes = np.exp(-q[columns, None, :]) / exprel(gaps)
+        rows, columns = pairs.listed()
+        (p, U), (q, V) = _decomposed(pairs.X, rows), _decomposed(pairs.Y, columns)
+        difference = U @ (pairs.X.matrices[rows] - pairs.Y.matrices[columns]) @ adjoint(V)
+        slopes = np.exp(-q[:, None, :]) / exprel(p[:, :, None] - q[:, None, :])
         return squared_norms(difference * slopes)
+
+
+def _decomposed(X: Matrices, indices: Array) -> tuple[Array, Array]:
+    used, positions = np.unique(indices, return_inverse=True)
+    logs, vectors = eigen.log_eigh(X.matrices[used], 1)
+    return logs[positions], vectors[positions]
