@@ -63,7 +63,7 @@ def signal_cases(count, n, n_times):
             "ERPCovariance, xDAWN",
             *both(
                 lambda m: m.fit_transform(X, y),
-                logdet.ERPCovariance(n_filters=2, estimator="sample"),
+                logdet.ERPCovariance(n_filters=2, estimator="sample", cv=None),
                 estimation.XdawnCovariances(2),
             ),
             lambda a, b: close(tolerance=0.05)(
@@ -71,7 +71,7 @@ def signal_cases(count, n, n_times):
             ),
         )
         ours, theirs = (
-            logdet.ERPCovariance(n_filters=None, estimator="sample"),
+            logdet.ERPCovariance(n_filters=None, estimator="sample", cv=None),
             estimation.ERPCovariances(estimator="scm"),
         )
         yield "ERPCovariance", *both(lambda m: m.fit_transform(X, y), ours, theirs), close()

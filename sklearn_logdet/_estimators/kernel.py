@@ -145,7 +145,7 @@ class KernelEstimator(PairwiseEstimator):
 def _needs_clipping(distinct: Distinct, task: Task | None, C: float, kernel: Array) -> bool:
     """Return whether a negative eigenvalue rivals the regularisation, which is 1 / C."""
     if task is None:
-        weights, tolerance = np.ones(len(kernel)), 0.05 * max(1 - kernel.mean(), 1e-9)
+        weights, tolerance = np.ones(len(kernel)), 1e-3 * len(kernel) * max(1 - kernel.mean(), 1e-9)
     elif task.is_regression:  # Errors grow without bound there, where a class is only wrong.
         weights, tolerance = task.weights, standard_deviation(task.targets[:, 0], task.weights) / 4
     else:
@@ -257,8 +257,8 @@ class LogDetKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEsti
     correction : {"auto", "clip", "flip", None}, default="auto"
         "clip" sets the training kernel's negative eigenvalues to 0 and "flip" to their size; test
         rows get the same linear map. "auto" clips if a negative eigenvalue rivals 1 / C or, where
-        there is no C, exceeds 5% of the kernel's variance. Beyond 1000 samples it clips only the
-        dominant ones, if that is enough.
+        there is no C, exceeds 0.001 of the centred kernel's trace. Beyond 1000 samples it clips
+        only the dominant ones, if that is enough.
     divergence : "ab", "precomputed" or Divergence, default="ab"
         See `LogDetDistance`.
     symmetrize : {"mean", "jensen", None}, default="mean"

@@ -122,8 +122,10 @@ def _is_complex(left: Side, right: Side) -> bool:
 
 
 def _doubled(side: Side) -> Side:
-    used, positions = np.unique(side.indices, return_inverse=True)
-    return Side(as_real(side.stack[used]), 2 * side.summary[used], positions)
+    stack, summary, indices = side
+    if len(indices) < len(stack):
+        stack, summary, indices = stack[indices], summary[indices], np.arange(len(indices))
+    return Side(as_real(stack), 2 * summary, indices)
 
 
 def spectra(left: Side, right: Side, is_grid: bool) -> tuple[Array, Array]:
