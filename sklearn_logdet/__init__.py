@@ -3,6 +3,7 @@
 from . import divergences, linalg
 from ._descriptors.covariance import CovarianceDescriptor
 from ._descriptors.erp import ERPCovariance
+from ._descriptors.filter_bank import FilterBankCovariance
 from ._descriptors.gaussian import GaussianDescriptor
 from ._descriptors.grouping import group_rows
 from ._descriptors.kronecker import KroneckerDescriptor
@@ -40,6 +41,7 @@ from ._pairwise.functions import (
     pairwise_divergences_chunked,
 )
 from ._pairwise.geometry import ab_mean, geodesic
+from ._samples.blocks import Blocks
 from ._samples.domains import KeepDomains, WithDomains
 from ._utils.migrations import register_former_modules
 from ._utils.storage import publish
@@ -48,9 +50,11 @@ __version__ = "0.2.0"
 
 __all__ = [
     "BlockDiagonal",
+    "Blocks",
     "CommonSubspace",
     "CovarianceDescriptor",
     "ERPCovariance",
+    "FilterBankCovariance",
     "GaussianDescriptor",
     "KeepDomains",
     "KroneckerDescriptor",

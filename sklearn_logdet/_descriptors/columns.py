@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.tables import as_table
 from .._utils.types import Array
 from .._utils.validation import as_labels
 
@@ -15,21 +16,6 @@ _CLOCK_NAME = re.compile(r"times?|timestamp.*|time\s*[(\[].*|unnamed: 0")
 _MISLEADING_TEXT = re.compile(
     r"^[^0]*$|^-|(?<![0/.-])00[/.-]00[/.-]00|(?<![0/.-])00[/.-]0000|0 ?[AaPp][Mm]"
 )
-
-
-def as_table(X: Any) -> Any:
-    """Return a narwhals view of a pandas, polars or similar table, and None for anything else."""
-    if not is_table(X):
-        return None
-    import narwhals
-
-    table = narwhals.from_native(X)
-    return table.collect() if isinstance(table, narwhals.LazyFrame) else table
-
-
-def is_table(X: Any) -> bool:
-    """Return whether X has columns. Asking a lazy table for them would run its query."""
-    return hasattr(type(X), "columns")
 
 
 def table_values(

@@ -1,6 +1,5 @@
 """Covariance matrices of signals."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +14,7 @@ from .._utils.types import Array
 from .._utils.validation import check_option, check_real
 from . import shrinkage as estimators
 from .shrinkage import diagonals, is_flat
-from .signals import Signals
+from .signals import SignalBlocks, Signals, read_signals
 from .transformer import SignalTransformer
 
 _FAR_FROM_ZERO = 1e4  # In standard deviations. Embedding squares this, and rounding sets in.
@@ -53,6 +52,9 @@ class CovarianceDescriptor(SignalTransformer):
     rowvar : bool, default=None
         Whether arrays have their channels in rows. None is True, with a warning if channels then
         far outnumber time samples. Tables and the blocks of `group_rows` have them in columns.
+    block_axis : int, default=None
+        An axis of X that runs over bands or windows; MOABB's filter banks have -1. Each position
+        on it gets a covariance, and the output has the shape (n_samples, n_blocks, n, n).
 
     Attributes
     ----------
@@ -63,6 +65,8 @@ class CovarianceDescriptor(SignalTransformer):
     offsets_ : ndarray of shape (n_channels,) or None
         For "embed": the level of each channel that lies over 10,000 standard deviations from
         zero, such as a latitude, and 0 for the others.
+    block_descriptors_ : list of CovarianceDescriptor
+        With `block_axis`: one for each block, which holds the three attributes above.
     channel_names_ : tuple of str or None
         Names seen at fit, which later input must match.
     n_features_in_ : int
@@ -89,6 +93,7 @@ class CovarianceDescriptor(SignalTransformer):
         normalize: str | None = None,
         nan_policy: str = "raise",
         rowvar: bool | None = None,
+        block_axis: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.shrinkage = shrinkage
@@ -97,6 +102,7 @@ class CovarianceDescriptor(SignalTransformer):
         self.normalize = normalize
         self.nan_policy = nan_policy
         self.rowvar = rowvar
+        self.block_axis = block_axis
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -132,7 +138,18 @@ class CovarianceDescriptor(SignalTransformer):
         rules: dict[str, Any] = {"shrunk": 0.1, "tyler": adaptive, "schaefer_strimmer": adaptive}
         return rules.get(self.estimator, self.estimator) if shrinks else None
 
+    def _read_signals(self, X: Any, rowvar: bool) -> Signals:
+        if self.block_axis is None:
+            return read_signals(X, rowvar)
+        return SignalBlocks.read(X, self.block_axis, rowvar)
+
+    def _for_one_block(self) -> "CovarianceDescriptor":
+        return CovarianceDescriptor(**self.get_params(deep=False)).set_params(block_axis=None)
+
     def _fit(self, signals: Signals, y: Any) -> None:
+        if isinstance(signals, SignalBlocks):
+            self.block_descriptors_ = [self._for_one_block().fit(one) for one in signals.blocks]
+            return
         self._counts_flat_channels = False
         shrinks = self._shrinkage_rule() is not None
         learnt: Any = self._typical_variances(signals) if shrinks else (None, None)
@@ -164,10 +181,7 @@ class CovarianceDescriptor(SignalTransformer):
                 counts += live.sum(axis=0)
             if counts.all():
                 break
-        # A channel that is always flat gets a constant, so it adds nothing to any divergence.
-        overall = logs.sum() / max(counts.sum(), 1)
-        logs = np.divide(logs, counts, out=np.full_like(logs, overall), where=counts > 0)
-        return np.exp(logs), counts == 0
+        return estimators.geometric_means(logs, counts), counts == 0
 
     def _complete_batches(
         self, signals: Signals, chosen: Array | None = None
@@ -226,13 +240,12 @@ class CovarianceDescriptor(SignalTransformer):
             elif rule is not None:
                 fills_in = self.target == "diagonal" or self.estimator == "tyler"
                 if fills_in and unseen is not None and unseen.any():
-                    _warn_if_revived(signals, unseen & ~flat.all(axis=0))
+                    signals.warn_if_revived(unseen & ~flat.all(axis=0))
                     flat, centres = flat | unseen, centres * ~unseen
                 if fills_in and flat.any():
                     typical = self._typical_variances(signals)[0] if typical is None else typical
                     stack = np.where(flat[:, :, None], centres[:, :, None], stack)
-                    estimators.clear_channels(covariances, flat)
-                    diagonals(covariances)[flat] = np.broadcast_to(typical, flat.shape)[flat]
+                    estimators.fill_in(covariances, flat, typical)
                 covariances = self._shrunk(covariances, stack, centres, flat, rule)
             if len(indices) == count:
                 return centres, covariances
@@ -260,6 +273,8 @@ class CovarianceDescriptor(SignalTransformer):
             ) from error
 
     def _transform(self, signals: Signals) -> Any:
+        if isinstance(signals, SignalBlocks):
+            return self._transform_blocks(signals.blocks)
         means, covariances = self.estimate(signals)
         if self.mean == "embed":
             if (offsets := getattr(self, "offsets_", None)) is not None:
@@ -276,6 +291,15 @@ class CovarianceDescriptor(SignalTransformer):
             covariances /= scales[:, :, None] * scales[:, None, :]
         return covariances
 
+    def _transform_blocks(self, blocks: list[Signals]) -> Array:
+        descriptors = getattr(self, "block_descriptors_", [self._for_one_block()] * len(blocks))
+        if len(blocks) != len(descriptors):
+            raise ValueError(
+                f"X has {len(blocks)} blocks on axis {self.block_axis}, but had {len(descriptors)} "
+                "at fit. Use the same bands or windows."
+            )
+        return np.stack(list(map(CovarianceDescriptor.transform, descriptors, blocks)), axis=1)
+
     def _to_unit_trace(self, covariances: Array) -> None:
         """Scale in place. A channel that is always flat stays a constant, outside the trace."""
         unseen = getattr(self, "flat_channels_", None)
@@ -289,12 +313,3 @@ def _cure_of_short(signals: Signals) -> str:
     if signals.ids is not None:
         return "Leave out short groups with group_rows(min_rows=2)."
     return "Drop it." if signals.has_known_axes else "Drop it, or check rowvar."
-
-
-def _warn_if_revived(signals: Signals, revived: Array) -> None:
-    if revived.any():
-        warnings.warn(
-            f"The {signals.name_channel(int(revived.argmax()))} was flat in all training trials, "
-            "so it is left out here too. Fit again to use it.",
-            stacklevel=2,
-        )

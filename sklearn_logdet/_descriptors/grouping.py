@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.utils import Bunch
 
 from .._utils.indices import evenly_spaced
+from .._utils.tables import as_table
 from .._utils.types import Array
 from .._utils.validation import as_numbers, check_count
-from .columns import Columns, as_table, clocks_among, table_values
+from .columns import Columns, clocks_among, table_values
 
 
 class Block(np.ndarray):

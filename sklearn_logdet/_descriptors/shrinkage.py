@@ -34,6 +34,21 @@ def clear_channels(covariances: Array, chosen: Array) -> None:
     covariances[chosen[:, :, None] | chosen[:, None, :]] = 0
 
 
+def fill_in(covariances: Array, flat: Array, typical: Array) -> None:
+    """Give the channels that `flat` marks their typical variance and no covariance, in place."""
+    clear_channels(covariances, flat)
+    diagonals(covariances)[flat] = np.broadcast_to(typical, flat.shape)[flat]
+
+
+def geometric_means(log_sums: Array, counts: Array) -> Array:
+    """Return each channel's typical variance, from the trials in which it was not flat."""
+    # A channel that is always flat gets a constant, so it adds nothing to any divergence.
+    overall = log_sums.sum() / max(counts.sum(), 1)
+    return np.exp(
+        np.divide(log_sums, counts, out=np.full_like(log_sums, overall), where=counts > 0)
+    )
+
+
 def moments(signals: Array, centres: bool = True) -> tuple[Array, Array]:
     """Return each sample's mean, or zeros unless `centres`, and its second moments about that."""
     count, n, n_times = signals.shape
@@ -70,7 +85,7 @@ def oas_intensity(covariances: Array, n_times: int, target: str, n_flat: Array |
 
 
 def correlation_intensity(
-    covariances: Array, n_times: int, target: str, n_flat: Array | int
+    covariances: Array, n_times: float, target: str, n_flat: Array | int
 ) -> Array:
     """Return the weight of the diagonal by Schäfer and Strimmer's rule, for Gaussian samples.
 

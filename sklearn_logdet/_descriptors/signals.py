@@ -1,5 +1,6 @@
 """Reading multichannel signals in the forms that people hold them."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._utils.indices import slices
+from .._utils.tables import as_table, is_table
 from .._utils.types import Array
 from .._utils.validation import as_numbers, working_dtype
-from .columns import as_table, is_table, table_values
+from .columns import table_values
 from .epochs import Recorded, Recording, is_epochs, read_epochs, with_recording
 from .grouping import Block
 
@@ -22,6 +24,7 @@ class Signals:
 
     recordings: Sequence[Recording] = ()  # The distinct ones, of samples that came as Epochs.
     has_known_axes = True  # As tables and Epochs have, and plain arrays have not.
+    block: int | None = None  # Which of each sample's blocks these are, if it has several.
 
     def __init__(
         self, samples: Array | list[Array], names: Names, ids: list[Any] | None = None
@@ -38,6 +41,8 @@ class Signals:
 
     def name_sample(self, index: int) -> str:
         """Say which sample this is, in the user's terms."""
+        if self.block is not None:
+            return f"Block {self.block} of X[{index}]"
         return f"X[{index}]" if self.ids is None else f"Group {self.ids[index]!r}"
 
     def name_channel(self, index: int) -> str:
@@ -96,6 +101,15 @@ class Signals:
                 "covariance. Drop the trial."
             )
 
+    def warn_if_revived(self, revived: Array) -> None:
+        """Say so if a channel that was always flat in training is marked as live now."""
+        if revived.any():
+            warnings.warn(
+                f"The {self.name_channel(int(revived.argmax()))} was flat in all training trials, "
+                "so it is left out here too. Fit again to use it.",
+                stacklevel=2,
+            )
+
     @property
     def lengths(self) -> Array:
         """Number of time samples of each sample."""
@@ -141,6 +155,42 @@ class Signals:
         return results
 
 
+class SignalBlocks(Signals):
+    """Signals that have an axis of bands or windows. Their first block stands for all in checks."""
+
+    def __init__(self, blocks: list[Signals]) -> None:
+        super().__init__(blocks[0].samples, None)
+        self.blocks, self.has_known_axes = blocks, False
+        for index, signals in enumerate(blocks):
+            signals.block = index
+
+    @classmethod
+    def read(cls, X: Any, axis: int, rowvar: bool) -> "SignalBlocks":
+        """Read a 4-D array, or a list of 3-D samples that may differ in length."""
+        if axis not in (1, 2, 3, -1, -2, -3):
+            raise ValueError(f"block_axis must be None, or from 1 to 3 or -3 to -1, not {axis!r}.")
+        is_list = isinstance(X, list | tuple) and len(X) > 0
+        stacks = (
+            [as_numbers(item, f"X[{k}]")[None] for k, item in enumerate(X)]
+            if is_list
+            else [as_numbers(X, "X")]
+        )
+        for index, stack in enumerate(stacks):
+            if stack.ndim != 4 or not stack.size or stack.shape[axis] != stacks[0].shape[axis]:
+                found = (
+                    f"X[{index}] has shape {stack.shape[1:]}"
+                    if is_list
+                    else f"X has shape {stack.shape}"
+                )
+                raise ValueError(
+                    f"With block_axis={axis}, all samples need channels, times and the same number "
+                    f"of blocks, but {found}. For signals without blocks, leave it at None."
+                )
+        by_block = zip(*(np.moveaxis(stack, axis, 0) for stack in stacks), strict=True)
+        blocks = ([one[0] for one in block] if is_list else block[0] for block in by_block)
+        return cls([read_signals(block, rowvar) for block in blocks])
+
+
 def _read_item(
     item: Any, index: int, rowvar: bool
 ) -> tuple[Sequence[Array] | Array, Names, Recording | None]:
@@ -180,6 +230,11 @@ def read_signals(X: Any, rowvar: bool) -> Signals:
     if isinstance(X, list | tuple) or holds_objects:
         return _read_list(list(X), rowvar)
     stack = as_numbers(X, "X")
+    if stack.ndim == 4:
+        raise ValueError(
+            f"X must have shape (n_samples, n_channels, n_times), but it has shape {stack.shape}. "
+            "For signals with an axis of bands or windows, use CovarianceDescriptor(block_axis=)."
+        )
     if stack.ndim != 3 or not stack.size:
         raise _shape_error(f"it has shape {stack.shape}")
     signals = Signals(stack if rowvar else stack.swapaxes(1, 2), None)

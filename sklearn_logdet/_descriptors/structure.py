@@ -64,7 +64,8 @@ class TimeDelay(SignalTransformer):
 class BlockDiagonal(StackOutputMixin, StackEstimator):
     """Keep only the diagonal blocks of each matrix, such as the bands of a filter bank.
 
-    The AB divergence between the results is the sum of those between their blocks.
+    The AB divergence between the results is the sum of those between their blocks. That sum
+    takes far less time if you pass the blocks themselves: see `Blocks` and `FilterBankCovariance`.
 
     Parameters
     ----------
@@ -86,7 +87,7 @@ class BlockDiagonal(StackOutputMixin, StackEstimator):
         """Check that the blocks tile matrices X of shape (n_samples, n, n)."""
         n = self.n_features_in_ = as_square_stack(
             self._prepare(WithDomains.strip(X), reset=True), "X"
-        ).shape[1]
+        ).shape[-1]
         sizes = [check_count(size, "each block size") for size in np.atleast_1d(self.block_sizes)]
         sizes = sizes if np.ndim(self.block_sizes) else sizes * (n // sizes[0])
         if sum(sizes) != n:

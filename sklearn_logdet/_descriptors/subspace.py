@@ -7,7 +7,7 @@ import numpy as np
 from .._utils.types import Array
 from .._utils.validation import as_symmetric, check_count, check_option
 from .shrinkage import clear_channels, is_flat, moments
-from .signals import Signals
+from .signals import SignalBlocks, Signals, read_signals
 from .transformer import SignalTransformer
 
 # Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.
@@ -53,7 +53,7 @@ class CommonSubspace(SignalTransformer):
         Number of dimensions to keep. None keeps those with an eigenvalue above 1e-6 in the
         pooled correlation matrix.
     acts_on : {"signals", "matrices"}, default="signals"
-        Whether X holds signals, or singular covariance matrices.
+        Whether X holds signals, or singular covariance matrices. Blocks of them share one subspace.
     rowvar : bool, default=None
         See `CovarianceDescriptor`. The output always has its channels in rows.
 
@@ -76,10 +76,16 @@ class CommonSubspace(SignalTransformer):
     def _takes_signals(self) -> bool:
         return self.acts_on != "matrices"
 
+    def _read_signals(self, X: Any, rowvar: bool) -> Signals:
+        if self.acts_on == "matrices" and getattr(X, "ndim", 0) == 4:
+            return SignalBlocks.read(X, 1, rowvar)
+        return read_signals(X, rowvar)
+
     def _fit(self, signals: Signals, y: Any) -> None:
         check_option(self.acts_on, "acts_on", ("signals", "matrices"))
         if self.acts_on == "matrices":
-            filters, _ = principal_filters(as_symmetric(signals.samples, "X").mean(axis=0))
+            n = signals.n_channels
+            filters, _ = principal_filters(_matrices(signals).reshape(-1, n, n).mean(axis=0))
         else:
             filters, _ = principal_filters(pooled_covariance(signals))
         self.rank_ = len(filters)
@@ -91,5 +97,11 @@ class CommonSubspace(SignalTransformer):
 
     def _transform(self, signals: Signals) -> Any:
         if self.acts_on == "matrices":
-            return self.components_ @ as_symmetric(signals.samples, "X") @ self.components_.conj().T
+            return self.components_ @ _matrices(signals) @ self.components_.conj().T
         return signals.map(lambda stack: self.components_ @ stack)
+
+
+def _matrices(signals: Signals) -> Array:
+    if isinstance(signals, SignalBlocks):
+        return as_symmetric(np.stack([block.samples for block in signals.blocks], axis=1), "X")
+    return as_symmetric(signals.samples, "X")

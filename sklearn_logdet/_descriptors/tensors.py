@@ -192,31 +192,30 @@ class RepairSPD(StackOutputMixin, StackEstimator):
             self._check_fitted()
             self._check_size(stack)
         eigenvalues = np.linalg.eigvalsh(stack)
-        floors = floor * np.abs(eigenvalues).max(axis=1)
+        floors = floor * np.abs(eigenvalues).max(axis=-1)
         if (empty := np.flatnonzero(floors == 0)).size:
             raise ValueError(
-                f"{name_samples('X', empty, stack.shape[:1])} is all zero, which is background and "
-                "no tensor. Mask it out with volume_to_samples."
+                f"{name_samples('X', empty, stack.shape[:-2])} is all zero, which is background "
+                "and no tensor. Mask it out with volume_to_samples."
             )
-        changed = eigenvalues[:, 0] < floors * (
-            1 - 1e-6
-        )  # A repaired matrix needs no second repair.
+        # A repaired matrix needs no second repair.
+        changed = eigenvalues[..., 0] < floors * (1 - 1e-6)
         eigenvalues, vectors = np.linalg.eigh(stack[changed])
         lifted = np.maximum(eigenvalues, floors[changed, None])
         stack[changed] = vectors * lifted[:, None, :] @ adjoint(vectors)
-        if len(stack) >= 10 and changed.mean() > _MANY:
+        if changed.size >= 10 and changed.mean() > _MANY:
             advice = (
                 "Check the mask, and the order given to tensors_from_components."
-                if stack.shape[1] == 3
+                if stack.shape[-1] == 3
                 else "Check that they are covariances, with their diagonal, and not logarithms."
             )
             warnings.warn(
-                f"{changed.sum()} of {len(stack)} matrices need repair. {advice}", stacklevel=3
+                f"{changed.sum()} of {changed.size} matrices need repair. {advice}", stacklevel=3
             )
         return stack, changed
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Count the matrices of X, of shape (n_samples, n, n), that need repair."""
+        """Count the matrices of X, of shape (n_samples, n, n) or blocks, that need repair."""
         self.fit_transform(X)
         return self
 
@@ -224,7 +223,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Return the repaired matrices, and count the changed ones."""
         stack, changed = self._repair(X, reset=True)
-        self.n_features_in_, self.n_repaired_ = stack.shape[1], int(changed.sum())
+        self.n_features_in_, self.n_repaired_ = stack.shape[-1], int(changed.sum())
         return WithDomains.carry(X, stack)
 
     def transform(self, X: Any) -> Any:

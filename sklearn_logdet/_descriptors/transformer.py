@@ -6,7 +6,8 @@ from typing import Any, Self
 from .._samples.domains import WithDomains
 from .._utils.base import StackEstimator, StackOutputMixin, atomic
 from .._utils.indices import evenly_spaced
-from .columns import as_table, clocks_among, is_table, names_a_column
+from .._utils.tables import as_table, is_table
+from .columns import clocks_among, names_a_column
 from .epochs import Recording
 from .grouping import group_rows
 from .signals import Signals, check_names, read_signals
@@ -34,6 +35,9 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
         self._fit(signals, y)
         return self._transform(signals)
 
+    def _read_signals(self, X: Any, rowvar: bool) -> Signals:
+        return read_signals(X, rowvar)
+
     def _group(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Any, Any]:
         """Split a long table. Labels given for each row are reduced, and never become a channel."""
         table, features = as_table(X), None
@@ -53,7 +57,7 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
         X = self._prepare(WithDomains.strip(X), reset)
         if groups is not None:
             X, y = self._group(X, y, groups, reset)
-        signals = read_signals(X, self.rowvar is None or self.rowvar)
+        signals = self._read_signals(X, self.rowvar is None or self.rowvar)
         if self._takes_signals:
             self._warn_if_misread(signals, reset)
         if reset:

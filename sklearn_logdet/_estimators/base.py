@@ -11,13 +11,15 @@ from sklearn.utils import Tags
 from .._pairwise.functions import row_blocks
 from .._pairwise.sources import Computed, Precomputed, Source
 from .._parallel.progress import progress
-from .._samples.base import Samples
-from .._samples.matrices import Matrices, as_samples
+from .._samples.base import Samples, check_block_names
+from .._samples.blocks import Blocks
+from .._samples.matrices import MatrixSamples
+from .._samples.reading import as_samples
 from .._utils.base import StackEstimator
 from .._utils.indices import evenly_spaced
 from .._utils.types import Array
 from ..divergences._alpha_beta.divergence import AlphaBeta, check_point_unset, resolve_measure
-from ..divergences._interface import Measure
+from ..divergences._measure import Measure
 
 _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 in a tensor.
 
@@ -25,15 +27,17 @@ _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 i
 class DescriptorEstimator(StackEstimator):
     """An estimator that is fitted on descriptors and checks later ones against them."""
 
+    _block_names: list[str] | None = None
+
     def _read_training(self, X: Any) -> Samples:
         samples = as_samples(self._prepare(X, reset=True))
         self._describe_training(samples)
         return samples
 
     def _describe_training(self, samples: Samples) -> None:
-        self.n_features_in_, self._layout = samples.size, samples.layout
-        self._scale_range = None
-        if isinstance(samples, Matrices):
+        self.n_features_in_ = samples.n_blocks if isinstance(samples, Blocks) else samples.size
+        self._layout, self._block_names, self._scale_range = samples.layout, samples.names, None
+        if isinstance(samples, MatrixSamples):
             scales = np.sort(samples.log_scales)
             median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
             self._scale_range = float(scales[0]), float(median), float(scales[-1])
@@ -46,8 +50,9 @@ class DescriptorEstimator(StackEstimator):
                 f"X holds {samples.layout}, but {type(self).__name__} was fitted on "
                 f"{self._layout}. Make both with the same channels and the same fitted descriptor."
             )
+        check_block_names(samples.names, self._block_names, "at fit")
         is_new = samples is not X  # Or else another estimator has seen them, and warned.
-        if is_new and not any_scale and self._scale_range and isinstance(samples, Matrices):
+        if is_new and not any_scale and self._scale_range and isinstance(samples, MatrixSamples):
             _warn_if_far(samples.log_scales, *self._scale_range)
         return samples
 

@@ -17,7 +17,9 @@ from sklearn.utils import check_random_state
 
 from .._pairwise.functions import check_comparable
 from .._pairwise.sources import Computed
-from .._samples.matrices import Matrices, as_matrices
+from .._samples.blocks import Blocks
+from .._samples.matrices import MatrixSamples
+from .._samples.reading import as_matrices
 from .._utils.base import atomic
 from .._utils.types import Array
 from .._utils.validation import as_classes, check_count, check_option, check_real, check_weights
@@ -28,17 +30,17 @@ from .base import PairwiseEstimator
 class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseEstimator):
     compares_all_pairs = False
 
-    def _fit_matrices(self, X: Any) -> Matrices:
+    def _fit_matrices(self, X: Any) -> MatrixSamples:
         if self.is_precomputed:
             raise ValueError("Precomputed divergences have no centroid; pass the matrices.")
         samples = self._fit_source(X).descriptors()
-        if not isinstance(samples, Matrices):
+        if not isinstance(samples, MatrixSamples):
             raise ValueError(
                 f"{samples.kind} have no centroid; {type(self).__name__} needs matrices."
             )
         return samples
 
-    def _between(self, X: Matrices, centres: Matrices) -> Array:
+    def _between(self, X: MatrixSamples, centres: MatrixSamples) -> Array:
         return self._divergences(Computed(X), Computed(centres))
 
     def _to_centroids(self, X: Any) -> Array:
@@ -70,7 +72,7 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels.
-    centroids_ : ndarray of shape (n_classes, n, n)
+    centroids_ : ndarray of shape (n_classes, n, n) or (n_classes, n_blocks, n, n)
         All zero for a class that has no sample yet; it is never predicted.
     class_totals_ : ndarray of shape (n_classes,)
         The weight seen so far in each class.
@@ -150,14 +152,13 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
         self.classes_: Array = np.unique(np.concatenate(listed))
         codes = np.searchsorted(self.classes_, labels)
         self.class_totals_: Array = np.bincount(codes, weights, len(self.classes_))
-        self.centroids_ = np.zeros(
-            (len(self.classes_), matrices.size, matrices.size), matrices.matrices.dtype
-        )
         present = self.class_totals_.nonzero()[0]
-        self.centroids_[present] = self._measure.class_means(
+        means = self._measure.class_means(
             matrices, codes, present, weights, Iteration(n_jobs=self.n_jobs)
         )
-        self._training = Computed(Matrices(self.centroids_[present]))
+        self.centroids_ = np.zeros((len(self.classes_), *means.shape[1:]), means.dtype)
+        self.centroids_[present] = means
+        self._training = Computed(matrices.like(means))
         self._n_features_out = len(self.classes_)
         return self
 
@@ -178,7 +179,7 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
 
 
 class _Run(NamedTuple):
-    centres: Matrices
+    centres: MatrixSamples
     labels: Array
     objectives: list[float]
     has_converged: bool
@@ -206,7 +207,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
 
     Attributes
     ----------
-    cluster_centers_ : ndarray of shape (n_clusters, n, n)
+    cluster_centers_ : ndarray of shape (n_clusters, n, n) or (n_clusters, n_blocks, n, n)
         The centroids.
     labels_ : ndarray of shape (n_samples,)
         The cluster of each sample.
@@ -297,9 +298,11 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
             )
         return self
 
-    def _first_centres(self, X: Matrices, weights: Array, rng: Any) -> Matrices:
+    def _first_centres(self, X: MatrixSamples, weights: Array, rng: Any) -> MatrixSamples:
         if not isinstance(self.init, str):
             given = as_matrices(self.init, "init")
+            if X.weights is not None and given.n_blocks == X.n_blocks:
+                given = Blocks(given, weights=X.weights)
             check_comparable(given, X, "init", "X")
             check_count(
                 len(given),
@@ -326,9 +329,9 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
 
     def _lloyd(
         self,
-        X: Matrices,
+        X: MatrixSamples,
         weights: Array,
-        centres: Matrices,
+        centres: MatrixSamples,
         tol: float,
         known: dict[bytes, Array],
     ) -> _Run:
@@ -352,17 +355,17 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
             labels[np.argsort(-costs)[: min(len(empty), np.count_nonzero(costs))]] = empty[
                 : np.count_nonzero(costs)
             ]
-            updated = centres.matrices.astype(np.result_type(centres.matrices, X.matrices))
+            updated = centres.matrices.astype(np.result_type(centres.matrices, X[:1].matrices))
             for code in np.flatnonzero(np.bincount(labels, weights)):
                 members = labels == code
                 key = np.packbits(members).tobytes()
                 if key not in known:
                     # A seed is a poor start, but later centres guarantee descent.
-                    start = None if previous is None and tol > 1e-10 else centres.matrices[code]
+                    start = None if previous is None and tol > 1e-10 else updated[code]
                     iteration = Iteration(start, tol, n_jobs=self.n_jobs)
                     known[key] = self._measure.mean(X, weights * members, iteration)
                 updated[code] = known[key]
-            centres, previous = Matrices(updated), labels
+            centres, previous = X.like(updated), labels
 
     def predict(self, X: Any) -> Array:
         """Return the index of the nearest centroid."""

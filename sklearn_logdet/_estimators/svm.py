@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._pairwise.functions import row_blocks
 from .._pairwise.sources import Source
-from .._samples.matrices import Matrices
+from .._samples.matrices import MatrixSamples
 from .._utils.base import atomic
 from .._utils.indices import above_diagonal
 from .._utils.types import Array
@@ -67,7 +67,7 @@ class _SupportVectorMachine(KernelEstimator):
             if len(kept) == len(self.support_) and self._negative_part is None
             else kept[self.svm_.support_]
         )
-        return np.array(support) if isinstance(support, Matrices) else support
+        return np.array(support) if isinstance(support, MatrixSamples) else support
 
     def _first_margin(self, kernel: Array) -> Array:
         return kernel @ self._coefficients[:, 0] + self.intercept_[0]

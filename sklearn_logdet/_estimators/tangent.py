@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 from .._linalg.symmetric import upper_triangle
-from .._samples.matrices import Matrices, as_matrices
+from .._samples.matrices import Matrices, MatrixSamples
+from .._samples.reading import as_matrices
+from .._samples.vectors import VectorLayout
 from .._utils.base import atomic
 from .._utils.types import Array
 from .._utils.validation import as_finite_rows, as_numbers, check_weights
@@ -21,7 +23,8 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
 
     The vector is the upper triangle of ``log(M^(-1/2) X M^(-1/2))``, for the training centroid M,
     with off-diagonal entries times sqrt(2). Its length is the Riemannian distance from M. Complex
-    matrices add the imaginary parts after it.
+    matrices add the imaginary parts after it. Blocks each have their own M, and their vectors
+    stand side by side, times the roots of any weights.
 
     Parameters
     ----------
@@ -36,7 +39,7 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
 
     Attributes
     ----------
-    reference_ : ndarray of shape (n, n)
+    reference_ : ndarray of shape (n, n) or (n_blocks, n, n)
         The centroid M.
 
     Examples
@@ -61,12 +64,12 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
         self.n_jobs = n_jobs
 
     @atomic
-    def _fit(self, X: Any, sample_weight: ArrayLike | None) -> Matrices:
+    def _fit(self, X: Any, sample_weight: ArrayLike | None) -> MatrixSamples:
         matrices = as_matrices(self._read_training(X))
         weights = check_weights(sample_weight, len(matrices))
         self._measure = resolve_measure(self.divergence, self.alpha, self.beta, None, default=0)
         self.reference_ = self._measure.mean(matrices, weights, Iteration(n_jobs=self.n_jobs))
-        self._reference = Matrices(self.reference_[None])
+        self._reference = matrices.like(self.reference_[None])
         return matrices
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -77,39 +80,58 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
     def transform(self, X: Any) -> Array:
         """Return vectors of shape (n_samples, n (n + 1) / 2), or (n_samples, n^2) if complex."""
         matrices = as_matrices(self._read_queries(X))
-        if matrices.is_complex and self.reference_.dtype.kind != "c":
+        runs = zip(matrices.runs, self._reference.runs, strict=True)
+        if any(own.is_complex and not fitted.is_complex for own, fitted in runs):
             raise ValueError("X is complex, but TangentSpace was fitted on real matrices.")
-        return self._measure.divergence.to_tangent(matrices, self._reference, self.n_jobs)
+        return self._measure.to_tangent(matrices, self._reference, self.n_jobs)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Array:
         """Fit and transform, checking the matrices once."""
         matrices = self._fit(X, sample_weight)
-        return self._measure.divergence.to_tangent(matrices, self._reference, self.n_jobs)
+        return self._measure.to_tangent(matrices, self._reference, self.n_jobs)
 
-    def inverse_transform(self, X: ArrayLike) -> Array:
+    def inverse_transform(self, X: ArrayLike) -> Any:
         """Return the matrices that have the vectors X."""
         self._check_fitted()
-        vectors, n = as_numbers(X, "X"), self.n_features_in_
-        expected = n**2 if self.reference_.dtype.kind == "c" else n * (n + 1) // 2
+        vectors, expected = as_numbers(X, "X"), VectorLayout.of(self._reference).length
         if vectors.shape[1:] != (expected,) or not len(vectors) or vectors.dtype.kind == "c":
             raise ValueError(
                 f"X has shape {vectors.shape}, but this tangent space has real vectors of "
                 f"{expected} columns. For a single vector pass X[None]."
             )
         vectors = as_finite_rows(vectors, "X")
-        return self._measure.divergence.from_tangent(vectors, self._reference)
+        return self._reference.output(self._measure.from_tangent(vectors, self._reference))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
-        """Return names such as "C3*Cz", from the channels' names or else from x0, x1, ..."""
+        """Return names such as "C3*Cz", from the channels' names or else from x0, x1, ...
+
+        Blocks put their name or number in front, as in "alpha: C3*Cz".
+        """
         self._check_fitted()
-        n = self.n_features_in_
-        channels = np.asarray(
-            [f"x{k}" for k in range(n)] if input_features is None else input_features
+        reference = self._reference
+        blocks = reference.names or [f"block {k}" for k in range(reference.n_blocks)]
+        if input_features is not None and list(np.asarray(input_features)) == reference.names:
+            input_features = None  # A table's columns name the blocks.
+        of_blocks = [
+            names
+            for run in reference.runs
+            for names in [_entry_names(run, input_features)] * len(run)
+        ]
+        if isinstance(reference, Matrices):
+            return np.array(of_blocks[0], dtype=object)
+        by_block = zip(blocks, of_blocks, strict=True)
+        return np.array(
+            [f"{block}: {name}" for block, own in by_block for name in own], dtype=object
         )
-        if len(channels) != n:
-            raise ValueError(f"input_features should have length equal to the matrix size, {n}.")
-        pairs = list(zip(*upper_triangle(n)[:2], strict=True))
-        names = [f"{channels[i]}*{channels[j]}" for i, j in pairs]
-        if self.reference_.dtype.kind == "c":
-            names += [f"imag({channels[i]}*{channels[j]})" for i, j in pairs if i != j]
-        return np.array(names, dtype=object)
+
+
+def _entry_names(X: Matrices, channel_names: ArrayLike | None) -> list[str]:
+    n = X.size
+    channels = np.asarray([f"x{k}" for k in range(n)] if channel_names is None else channel_names)
+    if len(channels) != n:
+        raise ValueError(f"input_features should have length equal to the matrix size, {n}.")
+    pairs = list(zip(*upper_triangle(n)[:2], strict=True))
+    names = [f"{channels[i]}*{channels[j]}" for i, j in pairs]
+    if X.is_complex:
+        names += [f"imag({channels[i]}*{channels[j]})" for i, j in pairs if i != j]
+    return names

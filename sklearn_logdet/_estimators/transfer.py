@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from .._linalg.symmetric import congruence
 from .._pairwise.functions import pairwise_divergences
 from .._samples.domains import WithDomains, check_spelling
-from .._samples.matrices import Matrices, as_matrices
+from .._samples.matrices import MatrixSamples
+from .._samples.reading import as_matrices
 from .._utils.base import StackOutputMixin, atomic
 from .._utils.types import Array
 from .._utils.validation import as_labels
@@ -18,14 +19,13 @@ from ..divergences._interface import Divergence, Iteration
 from .base import DescriptorEstimator
 
 
-def _from_centroid(X: Matrices, matrix: Array) -> Array:
-    return pairwise_divergences(X, Matrices(matrix[None]), n_jobs=1)
+def _from_centroid(X: MatrixSamples, centroid: Array) -> Array:
+    return pairwise_divergences(X, X.like(centroid[None]), n_jobs=1)
 
 
-def _inverse_root(matrix: Array) -> Array:
-    """Return the inverse square root, in a form that whitens whatever the channels' units."""
-    factored = Matrices(matrix[None])
-    return factored.rotations[0] @ factored.inverse[0]
+def _inverse_roots(X: MatrixSamples, centroid: Array) -> tuple[Array, ...]:
+    """Return those of each run of blocks, in a form that whitens whatever the channels' units."""
+    return tuple(run.rotations @ run.inverse for run in X.like(centroid[None]).runs)
 
 
 class Recenter(StackOutputMixin, DescriptorEstimator):
@@ -51,7 +51,7 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
     ----------
     domains_ : list
         The known domains; ``[None]`` if none were given.
-    centroids_ : ndarray of shape (n_domains, n, n)
+    centroids_ : ndarray of shape (n_domains, n, n) or (n_domains, n_blocks, n, n)
         Their centroids.
 
     Examples
@@ -92,9 +92,8 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
         codes = np.fromiter(map(numbers.get, items), np.intp, n_samples)
         return {domain: codes == k for domain, k in numbers.items()}
 
-    def _estimate(self, X: Matrices, domain: Any, members: Array) -> Array:
-        own = X.matrices[members]
-        if (own == own[0]).all():
+    def _estimate(self, X: MatrixSamples, domain: Any, members: Array) -> Array:
+        if all((stack[members] == stack[members.argmax()]).all() for stack in X.stacks):
             raise ValueError(
                 f"Domain {domain!r} has just one sample (X[{members.argmax()}]) or copies of it, "
                 "which would become the identity. Pass more of its trials together, or give some "
@@ -122,10 +121,12 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
                 self._reach = _from_centroid(matrices, centroids[None]).max()
         self.domains_: list[Any] = list(centroids)
         self.centroids_: Array = np.array(list(centroids.values()))
-        self._whiteners = {domain: _inverse_root(matrix) for domain, matrix in centroids.items()}
+        self._whiteners = {
+            domain: _inverse_roots(matrices, one) for domain, one in centroids.items()
+        }
         return self
 
-    def transform(self, X: Any, domains: ArrayLike | None = None) -> Array:
+    def transform(self, X: Any, domains: ArrayLike | None = None) -> Any:
         """Return ``M^(-1/2) X M^(-1/2)``, with M the centroid of each matrix's domain."""
         has_domains = domains is not None or isinstance(X, WithDomains)
         matrices = as_matrices(self._read_queries(X, any_scale=True))
@@ -143,16 +144,18 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
                     stacklevel=2,
                 )
         everyone = self._members(X, domains, len(matrices))
-        out = np.empty_like(matrices.matrices, np.result_type(matrices.matrices, self.centroids_))
+        stacks, pieces = matrices.stacks, []
         for domain, members in everyone.items():
-            whitener = self._whiteners.get(domain)
-            if whitener is None:
-                whitener = _inverse_root(self._estimate(matrices, domain, members))
-            if len(everyone) == 1:
-                return congruence(whitener, matrices.matrices)
-            out[members] = congruence(whitener, matrices.matrices[members])
-        return out
+            whiteners = self._whiteners.get(domain) or _inverse_roots(
+                matrices, self._estimate(matrices, domain, members)
+            )
+            own = stacks if len(everyone) == 1 else [stack[members] for stack in stacks]
+            pieces.append(list(map(congruence, whiteners, own)))
+        if len(pieces) == 1:
+            return matrices.output(pieces[0])
+        order = np.concatenate([np.flatnonzero(members) for members in everyone.values()]).argsort()
+        return matrices.output([np.concatenate(run)[order] for run in zip(*pieces, strict=True)])
 
-    def fit_transform(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Array:
+    def fit_transform(self, X: Any, y: Any = None, domains: ArrayLike | None = None) -> Any:
         """Fit, and return the recentred matrices."""
         return self.fit(X, domains=domains).transform(X, domains)

@@ -46,8 +46,8 @@ def log_determinants(lower: Array) -> Array:
 
 
 def cholesky_of_product(root: Array) -> Array:
-    """Return the Cholesky factor of ``root @ root^H``."""
-    return cholesky((root @ adjoint(root))[None])[0]
+    """Return the Cholesky factor of ``root @ root^H`` for each root."""
+    return cholesky(root @ adjoint(root))
 
 
 def invert(lower: Array) -> Array:

@@ -1,6 +1,7 @@
 """Congruences of symmetric or Hermitian matrices, and their entries as vectors."""
 
 import functools
+import math
 
 import numpy as np
 
@@ -11,20 +12,29 @@ from .lapack import adjoint
 
 
 def congruence(filters: Array, stack: Array) -> Array:
-    """Return ``filters @ X @ filters^H`` for each X, exactly symmetric."""
-    n, size = stack.shape[2], len(filters)
-    out = np.empty((len(stack), size, size), np.result_type(filters, stack))
-    left, right = 0.5 * filters, adjoint(filters)
-    for part in slices(len(stack), 2**15 // (n * size)):  # Temporaries stay in the cache.
-        product = left @ (stack[part].reshape(-1, n) @ right).reshape(-1, n, size)
+    """Return ``filters @ X @ filters^H`` for each X, exactly symmetric.
+
+    With a stack of shape (n_samples, n_blocks, n, n), each block may have filters of its own.
+    """
+    size, n = filters.shape[-2:]
+    out = np.empty((*stack.shape[:-2], size, size), np.result_type(filters, stack))
+    left, right = 0.5 * filters, np.ascontiguousarray(adjoint(filters))
+    step = 2**15 * n // (math.prod(stack.shape[1:]) * size)  # Temporaries stay in the cache.
+    for part in slices(len(stack), step):
+        if filters.size == size * n:  # One product serves all.
+            half = stack[part].reshape(-1, n) @ right.reshape(n, size)
+            product = left @ half.reshape(-1, *stack.shape[1:-1], size)
+        else:
+            product = left @ (stack[part] @ right)
         np.add(product, adjoint(product), out=out[part])
     return out
 
 
-def weighted_sum(stack: Array, weights: Array) -> Array:
-    """Return the weighted sum of the matrices, exactly symmetric."""
+def weighted_sums(stack: Array, weights: Array) -> Array:
+    """Return the weighted sum of each run of as many matrices as weights, exactly symmetric."""
+    n = stack.shape[1]
     with one_blas_thread(stack.size > 2**13):  # Threads would split the sum.
-        half = (0.5 * weights @ stack.reshape(len(stack), -1)).reshape(stack.shape[1:])
+        half = (0.5 * weights @ stack.reshape(-1, len(weights), n * n)).reshape(-1, n, n)
     return half + adjoint(half)
 
 
@@ -45,6 +55,11 @@ def upper_triangle(n: int) -> tuple[Array, Array, Array]:
     """Return the rows and columns of the upper triangle, and the weights that keep the norm."""
     i, j = np.triu_indices(n)
     return i, j, np.where(i == j, 1.0, np.sqrt(2))
+
+
+def vector_length(n: int, is_complex: bool) -> int:
+    """Return the length of the vectors of `as_vectors`."""
+    return n * n if is_complex else n * (n + 1) // 2
 
 
 def as_vectors(stack: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from .._pairwise.sources import Source
 from .._samples.base import Samples
 from .._utils.types import Array
-from ..divergences._interface import Measure
+from ..divergences._measure import Measure
 
 
 class Table:

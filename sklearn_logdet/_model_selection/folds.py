@@ -28,11 +28,11 @@ from .._estimators.base import PairwiseEstimator
 from .._parallel.dispatch import run_fits
 from .._parallel.progress import progress
 from .._samples.base import Samples
-from .._samples.matrices import as_samples
+from .._samples.reading import as_samples
 from .._tiles import tiling
 from .._utils.memory import working_bytes
 from .._utils.types import Array
-from ..divergences._interface import Measure
+from ..divergences._measure import Measure
 from .cache import Cached, Table
 
 Params = dict[str, Any]

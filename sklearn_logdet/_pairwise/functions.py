@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._samples.base import Samples
-from .._samples.matrices import as_samples
+from .._samples.base import Samples, check_block_names
+from .._samples.reading import as_samples
 from .._tiles import tiling
 from .._utils import validation
 from .._utils.indices import evenly_spaced, slices
 from .._utils.memory import check_memory, working_bytes
 from .._utils.types import Array
 from ..divergences._alpha_beta.divergence import AlphaBeta, resolve_measure
-from ..divergences._interface import Divergence, Measure
+from ..divergences._interface import Divergence
+from ..divergences._measure import Measure
 from .spread import SPREAD_SAMPLES, spread_among
 
 
@@ -25,6 +26,7 @@ def check_comparable(X: Samples, Y: Samples, x_name: str = "X", y_name: str = "Y
             f"{x_name} holds {X.layout}, but {y_name} holds {Y.layout}. "
             "Make both with the same channels and the same fitted descriptor."
         )
+    check_block_names(X.names, Y.names, f"in {y_name}")
 
 
 def _two_collections(X: Any, Y: Any, measure: Measure) -> tuple[Samples, Samples | None]:
@@ -129,7 +131,8 @@ def pairwise_divergences(
     Parameters
     ----------
     X : array-like of shape (n_samples_X, n, n)
-        Positive definite matrices, or the output of any descriptor.
+        Positive definite matrices, or the output of any descriptor. With the shape
+        (n_samples_X, n_blocks, n, n), or as `Blocks`, the values are sums over the blocks.
     Y : array-like of shape (n_samples_Y, n, n), default=None
         Descriptors of the same kind. None compares X with itself, in half the time.
     alpha, beta : float, default=0.5

@@ -1,19 +1,26 @@
 """Means and geodesics, as functions."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._samples.matrices import as_matrices
+from .._samples.blocks import Blocks
+from .._samples.domains import WithDomains
+from .._samples.matrices import Matrices, MatrixSamples
+from .._samples.reading import as_matrices
 from .._tiles.broadcasting import broadcast_pairs
 from .._utils.types import Array
-from .._utils.validation import check_count, check_option, check_real, check_weights
+from .._utils.validation import as_square, check_count, check_option, check_real, check_weights
 from ..divergences._alpha_beta.divergence import resolve_measure
-from ..divergences._interface import Divergence, Iteration, Measure
+from ..divergences._interface import Divergence, Iteration
+from ..divergences._measure import Measure
 
 
 def ab_mean(
     X: ArrayLike,
     *,
+    axis: int = 0,
     alpha: float = 0.5,
     beta: float = 0.5,
     divergence: str | Divergence = "ab",
@@ -30,13 +37,16 @@ def ab_mean(
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n, n)
-        Positive definite matrices.
+    X : array-like of shape (..., n, n)
+        Positive definite matrices, or `Blocks`.
+    axis : int, default=0
+        The axis to average over; each position on the other leading axes gets its own mean. A
+        negative one counts from the end of the whole array, so -3 is the last leading axis.
     alpha, beta : float, default=0.5
         See `ab_divergence`. They must not have opposite signs.
     divergence : "ab" or Divergence, default="ab"
         An object from `sklearn_logdet.divergences` that has a mean replaces `alpha` and `beta`.
-    sample_weight : array-like of shape (n_samples,), default=None
+    sample_weight : array-like of shape (X.shape[axis],), default=None
         Non-negative weights.
     side : {"right", "left", "symmetric"}, default="right"
         Where M stands: "left" minimises the sum of D(M || X[i]), and "symmetric" that of both.
@@ -49,7 +59,8 @@ def ab_mean(
 
     Returns
     -------
-    mean : ndarray of shape (n, n)
+    mean : ndarray
+        The shape of X without `axis`. Blocks of unequal size give an array of objects.
 
     Examples
     --------
@@ -64,8 +75,23 @@ def ab_mean(
     iteration = Iteration(
         None, check_real(tol, "tol", above=0), check_count(max_iter, "max_iter"), n_jobs
     )
-    matrices = as_matrices(X)
-    return measure.mean(matrices, check_weights(sample_weight, len(matrices)), iteration)
+    matrices, shape = _samples_along(X, axis)
+    mean = measure.mean(matrices, check_weights(sample_weight, len(matrices)), iteration)
+    return mean if shape is None else mean.reshape(shape)
+
+
+def _samples_along(X: Any, axis: int) -> tuple[MatrixSamples, tuple[int, ...] | None]:
+    """Return the samples along an axis and, if other axes became blocks, the shape of one."""
+    if axis == 0 and getattr(X, "ndim", 0) < 5:
+        return as_matrices(X), None
+    X = WithDomains.strip(X)
+    array = as_square(X if isinstance(X, np.ndarray) else np.asarray(as_matrices(X)), "X")
+    *leading, n, _ = array.shape
+    position = axis + array.ndim if isinstance(axis, int) and axis < 0 else axis
+    check_count(position, "axis, counted from the front,", least=0, most=len(leading) - 1)
+    checked = Matrices(array.reshape(-1, n, n), "X", tuple(leading))
+    order = np.moveaxis(np.arange(len(checked)).reshape(leading), position, 0)
+    return Blocks.from_runs([checked[order.ravel()]], len(order)), (*order.shape[1:], n, n)
 
 
 def geodesic(

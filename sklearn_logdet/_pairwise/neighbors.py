@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._linalg import costs
 from .._parallel.cluster import Store
 from .._parallel.dispatch import run_tasks
-from .._samples.matrices import Matrices
+from .._samples.matrices import MatrixSamples
+from .._samples.vectors import VectorLayout
 from .._utils.types import Array
-from ..divergences._interface import Measure
+from ..divergences._measure import Measure
 from .copies import without_surplus
 from .pruning import (
     SLACK,
@@ -27,7 +27,7 @@ _FEW_PAIRS = 2**13  # Fewer are compared sooner than copies are looked for.
 _LEAST_SAVING = 3e-4  # Seconds; what pruning costs in Python.
 
 
-def _cheaper_bound(X: Matrices, Y: Matrices, measure: Measure) -> Screen | None:
+def _cheaper_bound(X: MatrixSamples, Y: MatrixSamples, measure: Measure) -> Screen | None:
     """Return the divergence's cheaper bound, if it has one that pays."""
     if Y.size <= 5 or (found := measure.divergence.cheaper_bound(measure.symmetrize)) is None:
         return None
@@ -36,22 +36,23 @@ def _cheaper_bound(X: Matrices, Y: Matrices, measure: Measure) -> Screen | None:
     return screen if len(X) * len(Y) * saved > _LEAST_SAVING else None
 
 
-def _index_pays(X: Matrices, Y: Matrices, measure: Measure, is_built: bool) -> bool:
+def _index_pays(X: MatrixSamples, Y: MatrixSamples, measure: Measure, is_built: bool) -> bool:
     """Return whether this job alone gains by an index, so that no small one waits for it."""
-    embedding = 10 * costs.lane_seconds(Y.size)
+    embedding = 10 * Y.seconds_per_pair()
     saving = len(X) * (len(Y) * measure.seconds_per_pair(Y) / 2 - embedding) - _LEAST_SAVING
-    return X.is_complex == Y.is_complex and saving > (0 if is_built else (len(Y) + 200) * embedding)
+    is_alike = VectorLayout.of(X).widths == VectorLayout.of(Y).widths  # Not if just one is complex.
+    return is_alike and saving > (0 if is_built else (len(Y) + 200) * embedding)
 
 
 def _choose_search(query: Query) -> Exhaustive:
     if query.Y.is_lookup(query.measure):
         return Exhaustive(query)
     X, Y, measure = query.X.descriptors(), query.Y.descriptors(), query.measure
-    if not (isinstance(X, Matrices) and isinstance(Y, Matrices)):
+    if not (isinstance(X, MatrixSamples) and isinstance(Y, MatrixSamples)):
         return Exhaustive(query)
     screen, key = _cheaper_bound(X, Y, measure), ("index", measure.key)
     pays = _index_pays(X, Y, screen.measure if screen else measure, key in Y.derived)
-    if not pays or (bound := measure.divergence.lower_bound(Y, measure.symmetrize)) is None:
+    if not pays or (bound := measure.lower_bound(Y)) is None:
         return Screened(query, screen)
     index = Y.derive(key, lambda: Index(bound.embed(Y)))
     vectors = index.vectors if X is Y else bound.embed(X)

@@ -15,7 +15,7 @@ from .._tiles import tiling
 from .._utils.indices import slices
 from .._utils.memory import working_bytes
 from .._utils.types import Array
-from ..divergences._interface import Measure
+from ..divergences._measure import Measure
 from .sources import Source
 
 _TREE_DIMENSIONS = 10  # In more, a k-d tree loses to a matrix product.
@@ -146,7 +146,7 @@ class Screened(Exhaustive):
         """Return from how many candidates on it is faster to evaluate a whole row."""
         Y = self.Y.descriptors()
         seconds = self.seconds if screen is None else screen.measure.seconds_per_pair(Y)
-        return len(Y) * seconds / (seconds + 1e-9 * (40 + Y.size**2 / 2))
+        return len(Y) * seconds / (seconds + 1e-9 * (40 + Y.size * Y.dimension / 2))
 
     def _refine(
         self, queries: Array, neighbors: Array, limits: Array, screen: Screen | None

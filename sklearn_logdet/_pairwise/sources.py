@@ -10,7 +10,7 @@ from .._samples.base import Collection, Samples
 from .._samples.domains import WithDomains
 from .._tiles import tiling
 from .._utils.types import Array
-from ..divergences._interface import Measure
+from ..divergences._measure import Measure
 from .copies import first_copies
 from .functions import divergence_matrix
 from .spread import Distinct
@@ -21,8 +21,8 @@ class Source(Collection):
 
     @property
     def size(self) -> int:
-        """Size of the eigenproblem of one pair."""
-        return self.descriptors().size
+        """Size of the one matrix that a sample stands for."""
+        return self.descriptors().dimension
 
     def descriptors(self) -> Samples:
         """Return the descriptors behind the samples."""

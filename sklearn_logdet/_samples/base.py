@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -58,11 +58,31 @@ class Samples(Collection, ABC):
     """Valid descriptors of one kind, which know how to find the spectrum of a pair."""
 
     kind: ClassVar[str]  # For messages.
+    names: list[str] | None = None  # Of the blocks.
 
     @property
     @abstractmethod
     def size(self) -> int:
         """Size of the eigenproblem of one pair."""
+
+    @property
+    def dimension(self) -> int:
+        """Size of the one matrix that a sample stands for."""
+        return self.size
+
+    @property
+    def n_blocks(self) -> int:
+        """Number of matrices over which the divergence of a pair is summed."""
+        return 1
+
+    @property
+    def runs(self) -> "tuple[Samples, ...]":
+        """The collections that hold those matrices."""
+        return (self,)
+
+    def split(self, pairs: "Tile") -> Iterator[tuple["Tile", Array]]:
+        """Yield tiles of a few blocks of each pair, pair after pair, and those blocks' weights."""
+        yield pairs, np.ones(1)
 
     @property
     def layout(self) -> str:
@@ -110,6 +130,18 @@ class Samples(Collection, ABC):
         ]
 
 
+def check_block_names(names: list[str] | None, expected: list[str] | None, where: str) -> None:
+    """Refuse blocks that are not the expected ones, if both are named."""
+    if names is not None and expected is not None and names != expected:
+        found, wanted = next(
+            pair for pair in zip(names, expected, strict=True) if len(set(pair)) > 1
+        )
+        raise ValueError(
+            f"X has the block {found!r} where {wanted!r} stood {where}. Select and order the "
+            "blocks alike."
+        )
+
+
 class Tile:
     """One tile: every row with every column if `is_grid`, else each row with its own column."""
 
@@ -150,6 +182,19 @@ class Tile:
         if self._spectra is None:  # Python 3.11's cached_property would lock out other threads.
             self._spectra = self.X.spectra(self.Y, self)
         return self._spectra
+
+    def summed(self, evaluate: Callable[["Tile"], list[Array]]) -> list[Array]:
+        """Return the sums of each result of `evaluate` over the blocks, a few blocks at a time."""
+        if self.X.runs[0] is self.X:
+            return evaluate(self)
+        totals: list[Array] = []
+        for part, weights in self.X.split(self):
+            sums = [
+                np.einsum("ij,j->i", values.reshape(-1, len(weights)), weights)
+                for values in evaluate(part)
+            ]
+            totals = list(map(np.add, totals, sums)) if totals else sums
+        return totals
 
     def fill_gaps(self, values: Array, slower_route: Callable[["Tile"], Array]) -> Array:
         """Hand the pairs whose value is NaN over to a more accurate route."""

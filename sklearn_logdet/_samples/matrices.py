@@ -1,6 +1,7 @@
 """Positive definite matrices: validated, factored once, and compared by the cheapest route."""
 
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +13,73 @@ from .._linalg.symmetric import polar_factor
 from .._utils import validation
 from .._utils.types import Array
 from .base import Samples, Tile
-from .domains import WithDomains
 
 _FEW_ENTRIES = 2**15  # Up to here, keeping the factors costs less than a second call would.
 
 
-class Matrices(Samples, tag="matrices"):
+class MatrixSamples(Samples):
+    """Samples that are one positive definite matrix each, or several: the blocks.
+
+    Estimators work on `stacks`, in which a single matrix is one block.
+    """
+
+    kind = "matrices"
+    weights: Array | None = None  # Of the blocks, unless all are 1.
+    matrices: Array  # As users hold them: see `Blocks`.
+    derived: dict[Any, Any]
+
+    def derive(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """Return compute(), which is kept for as long as these matrices are."""
+        if key not in self.derived:
+            self.derived[key] = compute()
+        return self.derived[key]
+
+    @property
+    @abstractmethod
+    def runs(self) -> "tuple[Matrices, ...]":
+        """For each run of blocks of one size, their matrices, sample after sample."""
+
+    @property
+    def stacks(self) -> list[Array]:
+        """The matrices of each run, in the shape (n_samples, n_blocks, n, n)."""
+        return [run.matrices.reshape(len(self), -1, run.size, run.size) for run in self.runs]
+
+    @property
+    @abstractmethod
+    def log_scales(self) -> Array:
+        """Logarithm of the geometric mean of each sample's eigenvalues."""
+
+    @property
+    @abstractmethod
+    def is_complex(self) -> bool:
+        """Whether any entries are complex."""
+
+    @abstractmethod
+    def join(self, stacks: Sequence[Array]) -> Array:
+        """Turn arrays like `stacks`, of any number of samples, into one like `matrices`."""
+
+    @abstractmethod
+    def unjoin(self, matrices: Array) -> list[Array]:
+        """Invert `join`."""
+
+    @abstractmethod
+    def like(self, matrices: Array) -> Self:
+        """Return such a collection of other matrices, which are known to be valid."""
+
+    def output(self, stacks: Sequence[Array]) -> Any:
+        """Return transformed `stacks` as the next step should get them."""
+        return self.join(stacks)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.matrices, dtype=dtype, copy=copy)
+
+
+class Matrices(MatrixSamples, tag="matrices"):
     """A private copy of a stack of positive definite ``matrices``, with their factors.
 
     The factors take twice the room of the matrices, and many jobs need none. So those of a large
     stack are found on demand. ``np.asarray`` gives the matrices.
     """
-
-    kind = "matrices"
 
     def __init__(
         self,
@@ -54,15 +109,8 @@ class Matrices(Samples, tag="matrices"):
     def from_state(cls, state: dict[str, Any]) -> Self:
         return cls(state["matrices"])
 
-    def derive(self, key: Any, compute: Callable[[], Any]) -> Any:
-        """Return compute(), which is kept for as long as these matrices are."""
-        if key not in self.derived:
-            self.derived[key] = compute()
-        return self.derived[key]
-
     @property
     def is_complex(self) -> bool:
-        """Whether the entries are complex."""
         return self.matrices.dtype.kind == "c"
 
     def factor(self) -> tuple[Array, Array]:  # type: ignore[override]
@@ -94,8 +142,18 @@ class Matrices(Samples, tag="matrices"):
     def __reduce__(self) -> tuple[Any, ...]:
         return Matrices, (self.matrices,)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.matrices, dtype=dtype, copy=copy)
+    @property
+    def runs(self) -> "tuple[Matrices, ...]":
+        return (self,)
+
+    def join(self, stacks: Sequence[Array]) -> Array:
+        return stacks[0][:, 0]
+
+    def unjoin(self, matrices: Array) -> list[Array]:
+        return [matrices[:, None]]
+
+    def like(self, matrices: Array) -> Self:
+        return type(self)(matrices)
 
     def with_fields(self, fields: dict[str, Any]) -> Self:
         other = object.__new__(type(self))
@@ -109,7 +167,6 @@ class Matrices(Samples, tag="matrices"):
 
     @property
     def log_scales(self) -> Array:
-        """Logarithm of the geometric mean of each matrix's eigenvalues."""
         return self.summary[:, LOG_DETERMINANT] / self.size
 
     @property
@@ -173,23 +230,3 @@ class Matrices(Samples, tag="matrices"):
             singular = np.linalg.svd(ratio, compute_uv=False)
             logs[todo] = 2 * np.log(np.maximum(singular, np.finfo(float).tiny))
         return logs.T
-
-
-def as_samples(X: Any, name: str = "X") -> Samples:
-    """Return checked descriptors of any kind."""
-    X = WithDomains.strip(X)
-    if isinstance(X, list) and X and isinstance(X[0], Samples):
-        X = X[0].followed_by(X[1:])
-    if type(X) is np.ndarray or not isinstance(X, Samples):
-        return Matrices(validation.as_square_stack(X, name), name)
-    if not len(X):
-        raise ValueError(f"{name} is empty.")
-    return X
-
-
-def as_matrices(X: Any, name: str = "X") -> Matrices:
-    """Return checked descriptors that have to be plain matrices."""
-    samples = as_samples(X, name)
-    if not isinstance(samples, Matrices):
-        raise ValueError(f"{name} must be matrices of shape (n_samples, n, n), not {samples.kind}.")
-    return samples

@@ -3,6 +3,7 @@
 Tiles depend on the job alone, so the number of threads changes no bit of a result.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -32,6 +33,10 @@ class PairFunction(Protocol):
     def is_zero_on_equal(self) -> bool:
         """Whether the diagonal is known."""
 
+    @property
+    def is_additive(self) -> bool:
+        """Whether the value for samples of several blocks is the sum over those."""
+
     def begin(self, X: Samples) -> None:
         """Do the work on single samples that all tiles share."""
 
@@ -51,9 +56,10 @@ class _Job:
         self.X, self.Y, self.functions = X, Y, functions
         seconds = max(function.seconds_per_pair(X) for function in functions)
         self.backend = backends.for_pairs(
-            X.size, len(X), n_pairs * seconds / costs.lane_seconds(X.size)
+            X.size, len(X) * X.n_blocks, n_pairs * seconds / costs.lane_seconds(X.size)
         )
-        self.capacity = self.backend.pairs_per_tile(X.size, n_pairs, seconds)
+        # Blocks take a call each, so their tiles have to be longer to hide Python.
+        self.capacity = self.backend.pairs_per_tile(X.size, n_pairs, seconds / min(X.n_blocks, 8))
         for function in functions:
             function.begin(X)
             function.begin(Y)
@@ -105,12 +111,28 @@ def _compute_region(shared: tuple[_Job, bool], region: Region) -> list[tuple[Arr
         pairs = job.listed(rows + row_span[0], columns + row_span[0])
     else:
         pairs = job.grid(np.arange(*row_span), np.arange(*column_span))
-    results = []
-    for function in job.functions:
-        needs_reverse = is_within and not function.is_symmetric
-        reverse = function.evaluate(pairs, reverse=True) if needs_reverse else None
-        results.append((function.evaluate(pairs), reverse))
-    return results
+    needs_reverse = [is_within and not function.is_symmetric for function in job.functions]
+    forwards = [(function, False) for function in job.functions]
+    backwards = [(function, True) for function in itertools.compress(job.functions, needs_reverse)]
+    values = _evaluate(pairs, forwards + backwards)
+    reverses = iter(values[len(forwards) :])
+    return [
+        (values[k], next(reverses) if needed else None) for k, needed in enumerate(needs_reverse)
+    ]
+
+
+def _evaluate(pairs: Tile, requests: Sequence[tuple[PairFunction, bool]]) -> list[Array]:
+    """Return the values of each function, reversed or not. They share each block's spectra."""
+    additive = [request for request in requests if request[0].is_additive]
+
+    def of_blocks(part: Tile) -> list[Array]:
+        return [function.evaluate(part, reverse) for function, reverse in additive]
+
+    sums = iter(pairs.summed(of_blocks) if additive else ())
+    return [
+        next(sums) if function.is_additive else function.evaluate(pairs, reverse)
+        for function, reverse in requests
+    ]
 
 
 def compare_all(
@@ -128,8 +150,9 @@ def compare_all(
     capacity = job.capacity
     if Y is not None and 0 < n_pairs <= capacity and label is None:
         pairs = job.grid(np.arange(len(X)), np.arange(len(Y)))
-        for measure, out in zip(measures, outs, strict=True):
-            out[:] = measure.evaluate(pairs).reshape(out.shape)
+        found = _evaluate(pairs, [(measure, False) for measure in measures])
+        for values, out in zip(found, outs, strict=True):
+            out[:] = values.reshape(out.shape)
         return
 
     def store(tile: Region, results: list[tuple[Array, Array | None]]) -> None:
@@ -159,7 +182,7 @@ def compare_all(
 
 def _compute_listed(shared: tuple[_Job, Array, Array], part: slice) -> Array:
     job, rows, columns = shared
-    return job.functions[0].evaluate(job.listed(rows[part], columns[part]))
+    return _evaluate(job.listed(rows[part], columns[part]), [(job.functions[0], False)])[0]
 
 
 def compare_listed(

@@ -61,9 +61,9 @@ class StackEstimator(BaseEstimator):
             check_is_fitted(self)
 
     def _check_size(self, stack: Any) -> None:
-        if stack.shape[1] != self.n_features_in_:
+        if stack.shape[-1] != self.n_features_in_:
             raise ValueError(
-                f"X holds matrices of size {stack.shape[1]}, but {type(self).__name__} was fitted "
+                f"X holds matrices of size {stack.shape[-1]}, but {type(self).__name__} was fitted "
                 f"on size {self.n_features_in_}."
             )
 

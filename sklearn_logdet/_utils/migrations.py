@@ -40,6 +40,8 @@ def _from_format_1(names: set[str], state: State) -> None:
         )
     if names & {"TangentSpace", "Recenter"}:
         state["divergence"] = "ab"
+    if "_whiteners" in state:
+        state["_whiteners"] = {key: (one[None],) for key, one in state["_whiteners"].items()}
     if "_negative_directions" in state:
         directions = state.pop("_negative_directions")
         state["_negative_part"] = None if directions is None else (directions, directions)
@@ -59,6 +61,8 @@ def _from_format_1(names: set[str], state: State) -> None:
     if names & {"CovarianceDescriptor", "GaussianDescriptor"}:
         if state["estimator"] == "tyler" and state["shrinkage"] is None:
             state["shrinkage"] = "oas"
+        if "CovarianceDescriptor" in names:
+            state["block_axis"] = None
         if "flat_channels_" in state:
             state.update(offsets_=None, _counts_flat_channels=True)
 

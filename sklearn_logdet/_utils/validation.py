@@ -41,24 +41,31 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
         if array.dtype == object:  # A Series or object array of samples.
             array = np.array(array.tolist())
     except ValueError as error:
-        shapes = [np.shape(sample) for sample in X]
-        odd = next(k for k, shape in enumerate(shapes) if shape != shapes[0])
-        cure = (
-            "Matrices of different sizes cannot be compared: keep the channels or regions that "
-            "all samples share."
-            if all(len(shape) == 2 and shape[0] == shape[1] for shape in shapes)
-            else "Signals of unequal length become matrices of one size through "
-            "CovarianceDescriptor."
-        )
-        raise ValueError(
-            f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. {cure}"
-        ) from error
+        raise ValueError(_describe_ragged(list(X), name)) from error
     if array.dtype.kind not in _NUMBER_KINDS:
         raise ValueError(
             f"{name} must hold numbers only, but has entries of type {array.dtype}. "
             "Leave out text and missing values; of a nibabel image, pass get_fdata()."
         )
     return array
+
+
+def _describe_ragged(samples: list[Any], name: str) -> str:
+    shapes = [as_numbers(sample, f"{name}[{k}]").shape for k, sample in enumerate(samples)]
+    odd = next(k for k, shape in enumerate(shapes) if shape != shapes[0])
+    if not all(len(shape) in (2, 3) and shape[-2] == shape[-1] for shape in shapes):
+        cure = "Signals of unequal length become matrices of one size through CovarianceDescriptor."
+    elif len(shapes[0]) == 3:
+        cure = (
+            "Keep the blocks and channels that all samples share. If each item holds one block of "
+            "all samples, join them as in Blocks({'meg': meg, 'eeg': eeg})."
+        )
+    else:
+        cure = (
+            "Matrices of different sizes cannot be compared: keep the channels or regions that "
+            "all samples share."
+        )
+    return f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. {cure}"
 
 
 def working_dtype(array: np.ndarray) -> type:
@@ -72,10 +79,10 @@ def precision_of(array: np.ndarray) -> str:
 
 
 def as_square_stack(X: Any, name: str) -> np.ndarray:
-    """Return `X` as a numeric array of shape (n_samples, n, n)."""
+    """Return `X` as a numeric array of shape (n_samples, n, n) or (n_samples, n_blocks, n, n)."""
     array = as_numbers(X, name)
     shape = array.shape
-    if array.ndim == 3 and shape[1] == shape[2] and array.size:
+    if array.ndim in (3, 4) and shape[-2] == shape[-1] and array.size:
         return array
     if not array.size:
         cure = "It is empty."
@@ -89,7 +96,16 @@ def as_square_stack(X: Any, name: str) -> np.ndarray:
     elif array.ndim == 3:
         cure = "If these are epochs, turn them into matrices with CovarianceDescriptor first."
     elif array.ndim > 3 and shape[-1] == shape[-2]:
-        cure = "For a volume of tensors, mask it with volume_to_samples."
+        cure = (
+            "For a volume of tensors, mask it with volume_to_samples; for one volume of each "
+            f"subject, pass {name}[:, mask]. Blocks along several axes go on one, by "
+            f"{name}.reshape({shape[0]}, -1, {shape[-1]}, {shape[-1]})."
+        )
+    elif array.ndim == 4 and shape[-1] != 6:
+        cure = (
+            "Signals with an axis of bands become blocks through CovarianceDescriptor(block_axis=)."
+            + (f" For matrices, pass np.moveaxis({name}, -1, 1)." if shape[1] == shape[2] else "")
+        )
     elif array.ndim > 1 and shape[-1] == 6:
         cure = (
             "Tensor components become matrices through tensors_from_components, and a long "
@@ -103,7 +119,10 @@ def as_square_stack(X: Any, name: str) -> np.ndarray:
         )
     else:
         cure = "A long table becomes matrices through group_rows and CovarianceDescriptor."
-    raise ValueError(f"{name} must have shape (n_samples, n, n), but has shape {shape}. {cure}")
+    raise ValueError(
+        f"{name} must have shape (n_samples, n, n) or (n_samples, n_blocks, n, n), but has shape "
+        f"{shape}. {cure}"
+    )
 
 
 def _cure_of_flattened(array: np.ndarray, name: str) -> str | None:
@@ -293,7 +312,9 @@ def check_option(value: Any, name: str, options: Collection[str | None]) -> None
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
-def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray:
+def check_weights(
+    sample_weight: ArrayLike | None, n_samples: int, name: str = "sample_weight"
+) -> np.ndarray:
     """Return one non-negative weight per sample."""
     if sample_weight is None:
         return np.ones(n_samples)
@@ -301,15 +322,14 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray
     if weights.ndim == 0:
         weights = np.full(n_samples, weights)
     if weights.shape != (n_samples,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_samples},).")
+        raise ValueError(f"{name} has shape {weights.shape}, expected ({n_samples},).")
     bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
     if bad.size:
         raise ValueError(
-            f"sample_weight[{bad[0]}] is {weights[bad[0]]}; weights must be finite and not "
-            "negative."
+            f"{name}[{bad[0]}] is {weights[bad[0]]}; weights must be finite and not negative."
         )
     if not weights.any():
-        raise ValueError("All sample weights are zero; at least one must be positive.")
+        raise ValueError(f"All weights in {name} are zero; at least one must be positive.")
     return weights
 
 

@@ -17,7 +17,7 @@ from .._linalg.symmetric import (
     gram,
     polar_factor,
     squared_norms,
-    weighted_sum,
+    weighted_sums,
 )
 from .._samples.base import Samples, Tile
 from .._samples.matrices import Matrices
@@ -104,7 +104,9 @@ class BuresWasserstein(Divergence):
         self, X: Matrices, weights: Array, symmetrize: str | None, iteration: Iteration
     ) -> Array:
         channels = _ChannelOrder(X)
-        start = weighted_sum(X.matrices, weights) if iteration.start is None else iteration.start
+        start = (
+            weighted_sums(X.matrices, weights)[0] if iteration.start is None else iteration.start
+        )
         roots, root = channels.factored(X).lower, Matrices(channels.apply(start)[None]).lower[0]
         for _ in range(iteration.max_iter):  # The fixed point of Álvarez-Esteban and others (2016).
             root, before = np.tensordot(weights, _aligned(roots, root), 1), root

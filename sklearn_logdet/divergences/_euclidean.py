@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from .._linalg.symmetric import as_vectors, from_vectors, squared_norms, weighted_sum
+from .._linalg.symmetric import as_vectors, from_vectors, squared_norms, weighted_sums
 from .._samples.base import Samples, Tile
-from .._samples.matrices import Matrices
+from .._samples.matrices import Matrices, MatrixSamples
 from .._utils.types import Array
 from ._interface import Divergence, Iteration, LowerBound
 
@@ -24,7 +24,7 @@ class Euclidean(Divergence):
     array([[9.]])
     """
 
-    is_symmetric = True
+    is_symmetric = takes_many_blocks = True
 
     def flatten(self, X: Matrices) -> Array:
         """Return the symmetric matrices between which the distance is Frobenius's."""
@@ -67,20 +67,30 @@ class Euclidean(Divergence):
     def mean(
         self, X: Matrices, weights: Array, symmetrize: str | None, iteration: Iteration
     ) -> Array:
-        return self.unflatten(weighted_sum(self.flatten(X), weights)[None])[0]
+        return self.unflatten(weighted_sums(self.flatten(X), weights))
 
     def geodesic(self, P: Matrices, Q: Matrices, t: Array) -> Array:
         share = t[:, None, None]
         return self.unflatten((1 - share) * self.flatten(P) + share * self.flatten(Q))
 
     def to_tangent(self, X: Matrices, reference: Matrices, n_jobs: int | None) -> Array:
-        return as_vectors(self.flatten(X) - self.flatten(reference))
+        return as_vectors(_shifted(self.flatten(X), -self.flatten(reference)))
 
     def from_tangent(self, vectors: Array, reference: Matrices) -> Array:
-        return self.unflatten(self.flatten(reference) + from_vectors(vectors, reference.size))
+        return self.unflatten(
+            _shifted(from_vectors(vectors, reference.size), self.flatten(reference))
+        )
 
     def lower_bound(self, training: Matrices, symmetrize: str | None) -> LowerBound:
-        return LowerBound(self.prepared, np.sqrt)
+        return LowerBound(self._embed, np.sqrt)
+
+    def _embed(self, X: MatrixSamples) -> Array:
+        return np.hstack([self.prepared(run).reshape(len(X), -1) for run in X.runs])
+
+
+def _shifted(stack: Array, shifts: Array) -> Array:
+    """Add to all samples of each block that block's shift."""
+    return (stack.reshape(len(shifts), -1, *stack.shape[1:]) + shifts[:, None]).reshape(stack.shape)
 
 
 def _squared_distances(P: Array, Q: Array, least_of_P: Array, least_of_Q: Array) -> Array:

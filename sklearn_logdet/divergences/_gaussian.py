@@ -10,7 +10,7 @@ from .._samples.matrices import Matrices
 from .._tiles import tiling
 from .._utils.validation import as_numbers, as_square, check_real
 from ._alpha_beta.divergence import AlphaBeta
-from ._interface import Measure
+from ._measure import Measure
 
 
 def _as_gaussians(

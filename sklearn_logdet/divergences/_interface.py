@@ -12,9 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._samples.base import Samples, Tile
 from .._samples.matrices import Matrices
-from .._utils.storage import Stored
 from .._utils.types import Array
-from .._utils.validation import check_option
 
 
 class LowerBound(NamedTuple):
@@ -24,7 +22,7 @@ class LowerBound(NamedTuple):
     most ``radius(d)`` apart.
     """
 
-    embed: Callable[[Matrices], Array]
+    embed: Callable[[Any], Array]
     radius: Callable[[Array], Array]
 
 
@@ -69,6 +67,12 @@ class Divergence(BaseEstimator):
         Whether a sample is at exactly zero from itself.
     is_scale_free : bool
         Whether multiplying just one of the two samples by a number changes nothing.
+    is_additive : bool
+        Whether its value for samples of several blocks is the sum over those.
+    takes_many_blocks : bool
+        Whether `mean` and the tangent maps serve several blocks in one call, which is faster for
+        many small ones. Their stacks then hold all samples of one block, then all of the next, and
+        a mean or a reference has one matrix for each block. `lower_bound` gets all blocks together.
     kinds : tuple of str
         The descriptors on which it is defined.
     symmetrizations : tuple
@@ -79,11 +83,15 @@ class Divergence(BaseEstimator):
     is_nonnegative: Any = True
     is_zero_on_equal: Any = True
     is_scale_free: Any = False
+    is_additive: Any = True
+    takes_many_blocks = False
     kinds: tuple[str, ...] = ("matrices",)
     symmetrizations: tuple[str | None, ...] = (None, "mean")
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if vars(cls).keys() & {"mean", "to_tangent", "from_tangent", "lower_bound"}:
+            cls.takes_many_blocks = vars(cls).get("takes_many_blocks", False)
         if "compare" in vars(cls) and cls.compare_tile not in (
             Divergence.compare_tile,
             vars(cls).get("compare_tile"),
@@ -188,56 +196,3 @@ def content_key(value: Any) -> Any:
         return hashlib.sha256(pickle.dumps(value)).digest()
     except (pickle.PicklingError, TypeError, AttributeError):  # Such as a lambda.
         return id(value)
-
-
-class Measure(Stored, tag="measure"):
-    """A checked divergence, in one direction or symmetrised."""
-
-    def __init__(self, divergence: Divergence, symmetrize: str | None) -> None:
-        divergence.check_parameters()
-        check_option(symmetrize, "symmetrize", divergence.symmetrizations)
-        self.divergence, self.symmetrize = divergence, symmetrize
-
-    @property
-    def is_symmetric(self) -> bool:
-        """Whether the order of the two samples is irrelevant."""
-        return self.symmetrize is not None or self.divergence.is_symmetric
-
-    @property
-    def is_zero_on_equal(self) -> bool:
-        """Whether a sample is at exactly zero from itself."""
-        return self.divergence.is_zero_on_equal
-
-    @property
-    def key(self) -> Any:
-        """A value that is equal for equal measures."""
-        return content_key(self.divergence), self.symmetrize
-
-    def check_accepts(self, X: Samples) -> None:
-        """Refuse descriptors on which the divergence is not defined."""
-        self.divergence.check_accepts(X, self.symmetrize)
-
-    def begin(self, X: Samples) -> None:
-        """See `Divergence.begin`."""
-        self.divergence.begin(X, self.symmetrize)
-
-    def evaluate(self, pairs: Tile, reverse: bool = False) -> Array:
-        """Return one value for each pair."""
-        return self.divergence.compare_tile(pairs, self.symmetrize, reverse)
-
-    def seconds_per_pair(self, X: Samples) -> float:
-        """Estimate the time of one value."""
-        return self.divergence.seconds_per_pair(X, self.symmetrize)
-
-    def mean(self, X: Matrices, weights: Array, iteration: Iteration) -> Array:
-        """Return the centroid of the matrices that have a weight."""
-        used = weights.nonzero()[0]
-        X, weights = (X, weights) if len(used) == len(X) else (X[used], weights[used])
-        mean = self.divergence.mean(X, weights / np.add.reduce(weights), self.symmetrize, iteration)
-        return X.matrices[0].copy() if len(X) == 1 else mean
-
-    def class_means(
-        self, X: Matrices, labels: Array, classes: Array, weights: Array, iteration: Iteration
-    ) -> Array:
-        """Return the centroid of each of the `classes`, none of which is without weight."""
-        return np.array([self.mean(X, weights * (labels == label), iteration) for label in classes])

@@ -7,7 +7,7 @@ from .._linalg import eigen
 from .._linalg.formulas import EPSILON, TOLERANCE
 from .._linalg.lapack import adjoint
 from .._linalg.protocols import CONDITION
-from .._linalg.symmetric import as_vectors, squared_norms
+from .._linalg.symmetric import as_vectors, squared_norms, vector_length
 from .._samples.base import Tile
 from .._samples.matrices import Matrices
 from .._utils.types import Array
@@ -32,7 +32,7 @@ class LogEuclidean(Euclidean):
         return eigen.mapped(X.matrices, eigen.log_eigh, lambda logs: logs)
 
     def prepare(self, X: Matrices) -> Array:
-        vectors = np.empty((len(X), X.size**2 if X.is_complex else X.size * (X.size + 1) // 2))
+        vectors = np.empty((len(X), vector_length(X.size, X.is_complex)))
 
         def fill(part: slice) -> None:
             vectors[part] = as_vectors(eigen.compose(*eigen.log_eigh(X.matrices[part], 1)))

@@ -19,7 +19,8 @@ from .._tiles.broadcasting import broadcast_measure, broadcast_pairs
 from .._utils.indices import slices
 from .._utils.types import Array
 from ._alpha_beta.divergence import AlphaBeta, resolve_measure
-from ._interface import Divergence, Measure
+from ._interface import Divergence
+from ._measure import Measure
 from ._spectral import BetaInfinity, Gamma, Hilbert
 from ._trace import Trace
 

@@ -1,6 +1,7 @@
 """Other reductions of the pair spectrum: sections 3 and 7 of the first paper."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from ._interface import Divergence
 class SpectralDivergence(Divergence):
     """Base class of the functions of the eigenvalues of ``P @ inv(Q)``.
 
-    A subclass defines `of_spectrum`, and then works in every estimator and in the search.
+    A subclass defines `of_spectrum`, and then works in every estimator and in the search. For
+    samples of several blocks it gets the eigenvalues of all blocks together.
 
     Examples
     --------
@@ -31,6 +33,7 @@ class SpectralDivergence(Divergence):
     """
 
     kinds: tuple[str, ...] = ("matrices", "Kronecker products")
+    is_additive: Any = False
 
     def of_spectrum(self, logs: Array) -> Array:
         """Reduce log-eigenvalues of shape (n, n_pairs), in no order, to one value for each pair."""
@@ -67,6 +70,7 @@ class BetaInfinity(SpectralDivergence):
     """The limit of the Beta divergence, eq. (27): the sum of the positive log-eigenvalues."""
 
     kinds = (*SpectralDivergence.kinds, "RKHS operators")
+    is_additive = True
 
     def of_spectrum(self, logs: Array) -> Array:
         return np.maximum(logs, 0).sum(axis=0)
@@ -161,6 +165,10 @@ class Shrunk(SpectralDivergence):
         self.power = power
 
     @property
+    def is_additive(self) -> bool:
+        return not isinstance(self.base, Gamma)
+
+    @property
     def is_zero_on_equal(self) -> bool:
         return isinstance(self.base, Gamma) or self.power == math.inf or self.tau >= 1
 
@@ -187,4 +195,4 @@ class Shrunk(SpectralDivergence):
 
 
 def _reductions(pairs: Tile) -> Reductions:
-    return backends.for_reductions(pairs.X.size, len(pairs.X), len(pairs))
+    return backends.for_reductions(pairs.X.size, len(pairs.X), len(pairs) * pairs.X.n_blocks)

@@ -143,9 +143,9 @@ def test_inverses_and_eigenvectors_give_the_same_derivatives(backend, alpha, com
     problem = iterates.Problem(X, rng.dirichlet(np.ones(700)), objective, None)
     assert iterates.ByInverses.suits(problem, 1e-10)
     cheap, general = (
-        kind(X.lower[0], problem) for kind in (iterates.ByInverses, iterates.ByEigenvectors)
+        kind(X.lower[:1], problem) for kind in (iterates.ByInverses, iterates.ByEigenvectors)
     )
-    direction = X.matrices[1] - X.matrices[2]
+    direction = X.matrices[1:2] - X.matrices[2]
     assert cheap.value == pytest.approx(general.value, rel=1e-10)
     assert_allclose(cheap.descent, general.descent, atol=1e-11)
     assert_allclose(cheap.hessian()(direction), general.hessian()(direction), atol=1e-9)

@@ -1,11 +1,15 @@
-"""Centroids under the AB divergence, by a safeguarded Riemannian Newton iteration."""
+"""Centroids under the AB divergence, by a safeguarded Riemannian Newton iteration.
+
+A stack may hold all samples of several blocks, one block after the other. Their centroids are then
+found together, as the centroid of block-diagonal matrices.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from ..._linalg.lapack import adjoint, cholesky, cholesky_of_product, invert
-from ..._linalg.symmetric import gram, weighted_sum
+from ..._linalg.symmetric import gram, squared_norms, weighted_sums
 from ..._parallel.blas import one_blas_thread
 from ..._samples.matrices import Matrices
 from ..._utils.indices import slices
@@ -20,25 +24,30 @@ def _norm(matrix: Array) -> float:
     return float(np.vdot(matrix, matrix).real) ** 0.5
 
 
+def _largest_norm(stack: Array) -> float:
+    return _norm(stack) if len(stack) == 1 else float(squared_norms(stack).max()) ** 0.5
+
+
 def _inverse_roots(X: Matrices, weights: Array, part: slice = slice(None)) -> Array:
-    """Return a tall A for which ``A^H A`` is the inverse of the harmonic mean."""
-    return (X.inverse[part] * np.sqrt(weights[part])[:, None, None]).reshape(-1, X.size)
+    """Return for each block a tall A for which ``A^H A`` is the inverse of the harmonic mean."""
+    inverses = X.inverse.reshape(-1, len(weights), X.size, X.size)[:, part]
+    return (inverses * np.sqrt(weights[part])[:, None, None]).reshape(len(inverses), -1, X.size)
 
 
 def _harmonic_mean(X: Matrices, weights: Array) -> Array:
     if is_ill_conditioned(X):
         upper: Any = np.linalg.qr(_inverse_roots(X, weights), "r")
-        lower = adjoint(upper)[None].copy()
+        lower = adjoint(upper).copy()
     else:
-        parts = slices(len(X), _FACTOR_ENTRIES // X.size**2)
+        parts = slices(len(weights), _FACTOR_ENTRIES * len(weights) // X.matrices.size)
         roots = (_inverse_roots(X, weights, part) for part in parts)
-        lower = cholesky(sum(adjoint(root) @ root for root in roots)[None])  # type: ignore[index]
-    return gram(adjoint(invert(lower)[0]))
+        lower = cholesky(sum(adjoint(root) @ root for root in roots))  # type: ignore[arg-type]
+    return gram(adjoint(invert(lower)))
 
 
 def _power_mean_guess(X: Matrices, weights: Array, order: float) -> Array:
     """Return a root of a point on the geodesic from the harmonic to the arithmetic mean."""
-    arithmetic = cholesky(weighted_sum(X.matrices, weights)[None])[0]
+    arithmetic = cholesky(weighted_sums(X.matrices, weights))
     if order >= 1:
         return arithmetic
     # The inverse of the harmonic mean, seen from the arithmetic one.
@@ -46,23 +55,24 @@ def _power_mean_guess(X: Matrices, weights: Array, order: float) -> Array:
     values, vectors = np.linalg.eigh(
         adjoint(arithmetic) @ (adjoint(stacked) @ stacked) @ arithmetic
     )
-    if values[-1] > 1e3 or is_ill_conditioned(X):
+    if values.max() > 1e3 or is_ill_conditioned(X):
         _, singular, conjugated = np.linalg.svd(np.linalg.qr(stacked, "r") @ arithmetic)
         values, vectors = singular**2, adjoint(conjugated)
-    return cholesky_of_product(arithmetic @ (vectors * values ** (-(1 - max(order, -1)) / 4)))
+    powers = values[:, None] ** (-(1 - max(order, -1)) / 4)
+    return cholesky_of_product(arithmetic @ (vectors * powers))
 
 
 def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Iteration) -> Array:
-    """Return the weighted centroid. From the iteration's start, the objective only falls."""
-    if objective.is_arithmetic or len(X) == 1:
-        return weighted_sum(X.matrices, weights)
+    """Return each block's centroid. From the iteration's start, the objective only falls."""
+    if objective.is_arithmetic or len(weights) == 1:
+        return weighted_sums(X.matrices, weights)
     with one_blas_thread(len(X) * X.size**3 > 2**16):
         if objective.is_harmonic:
             return _harmonic_mean(X, weights)
         if iteration.start is None or objective.has_closed_form:
             root = _power_mean_guess(X, weights, objective.order)
         else:
-            root = cholesky(iteration.start[None])[0]
+            root = cholesky(iteration.start.reshape(-1, X.size, X.size))
         if not objective.has_closed_form:
             root = _minimize(root, Problem(X, weights, objective, iteration.n_jobs), iteration)
     return gram(root)
@@ -91,19 +101,20 @@ def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
     steepness = _norm(here.descent)
     for _ in range(iteration.max_iter):
         goal = tol * here.scale
-        if steepness <= goal:
+        if _largest_norm(here.descent) <= goal:
             return here.root
         accuracy = max(goal / 2, steepness * min(0.1, steepness / here.scale / 4))
         step, unsolved = _newton_step(here, steepness, accuracy)
         square, gain = step @ step, np.vdot(here.descent, step).real
-        largest = _norm(square) ** 0.5  # At least the largest eigenvalue, and not far above it.
+        largest = _largest_norm(square) ** 0.5  # A little above the largest eigenvalue.
         length = min(1.0, 2 / largest)
         for _ in range(30):
             # expm(length * step / 2) to second order, which is all that Newton's method needs.
             growth = length / 2 * step + length**2 / 8 * square
             moved = cholesky_of_product(here.root + here.root @ growth)
             # What a full step leaves is of second order, so the last one needs no checking.
-            if length == 1 and unsolved + reach * here.scale * largest * _norm(step) <= goal:
+            left = unsolved + reach * here.scale * largest * _largest_norm(step)
+            if length == 1 and left <= goal:
                 return moved
             there = kind(moved, problem)
             falls = there.value <= here.value - 1e-4 * length * gain
@@ -115,5 +126,5 @@ def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
         else:
             break
         here, steepness = there, _norm(there.descent)
-    iteration.warn_if_missed(steepness / here.scale)
+    iteration.warn_if_missed(_largest_norm(here.descent) / here.scale)
     return here.root

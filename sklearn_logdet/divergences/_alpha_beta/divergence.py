@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from ..._linalg import costs, formulas
 from ..._samples.base import Samples, Tile
 from ..._samples.gaussians import Gaussians
-from ..._samples.matrices import Matrices
+from ..._samples.matrices import Matrices, MatrixSamples
 from ..._tiles.broadcasting import broadcast_measure
 from ..._utils.indices import evenly_spaced
 from ..._utils.types import Array
 from ..._utils.validation import check_real
-from .._interface import Divergence, Iteration, LowerBound, Measure
+from .._interface import Divergence, Iteration, LowerBound
+from .._measure import Measure
 from .bounds import largest_radii
 from .centroid import centroid
 from .iterates import Objective
@@ -38,6 +39,7 @@ class AlphaBeta(Divergence):
 
     kinds: tuple[str, ...] = ("matrices", "Gaussians", "RKHS operators", "Kronecker products")
     symmetrizations = (None, "mean", "jensen")
+    takes_many_blocks = True
 
     def __init__(self, alpha: float = 0.5, beta: float = 0.5) -> None:
         self.alpha = alpha
@@ -114,20 +116,21 @@ class AlphaBeta(Divergence):
         if symmetrize == "jensen":
             return None
 
-        def embed(X: Matrices) -> Array:
-            return riemannian_logarithms(
-                X, training.derive("centre", find_centre), None, rotates=False
-            )
+        geometry = Measure(AlphaBeta(), None)
+
+        def embed(X: MatrixSamples) -> Array:
+            centre = training.derive("centre", find_centre)
+            if isinstance(X, Matrices):
+                return riemannian_logarithms(X, centre, None, rotates=False)
+            return geometry.to_tangent(X, centre, None)
 
         def find_centre() -> Matrices:
             some = training[evenly_spaced(len(training), 64)]
-            return Matrices(
-                Measure(AlphaBeta(), None).mean(some, np.ones(len(some)), Iteration(tol=0.1))[None]
-            )
+            return some.like(geometry.mean(some, np.ones(len(some)), Iteration(tol=0.1))[None])
 
         is_symmetric = self.is_symmetric or symmetrize == "mean"
         return LowerBound(
-            embed, functools.partial(largest_radii, *self.point, is_symmetric, training.size)
+            embed, functools.partial(largest_radii, *self.point, is_symmetric, training.dimension)
         )
 
     def cheaper_bound(self, symmetrize: str | None) -> tuple[Divergence, float] | None:

@@ -1,6 +1,7 @@
 """The centroid's objective, and its value and derivatives at a candidate ``root @ root^H``.
 
-Derivatives are with respect to S in ``root @ expm(S) @ root^H``.
+Derivatives are with respect to S in ``root @ expm(S) @ root^H``. Candidates and
+derivatives have one matrix for each block, and values are summed over the blocks.
 """
 
 import math
@@ -17,7 +18,7 @@ from ..._samples.matrices import Matrices
 from ..._utils.indices import slices
 from ..._utils.types import Array
 
-_BLOCK_ENTRIES = 2**14  # The Hessian is applied to blocks of samples that stay in the cache.
+_BATCH_ENTRIES = 2**14  # The Hessian is applied to batches of samples that stay in the cache.
 LinearMap = Callable[[Array], Array]
 
 
@@ -89,52 +90,49 @@ class ByEigenvectors(Iterate):
 
     def __init__(self, root: Array, problem: Problem) -> None:
         X, weights, objective, n_jobs = problem
-        self.root, self.weights = root, weights
-        self.logs, self.vectors = eigen.whitened_log_eigh(
-            X.lower, np.arange(len(X)), invert(root[None]), np.zeros(1, np.intp), n_jobs
-        )
+        self.root, self.weights, (n_blocks, n, _) = root, weights, root.shape
+        rows = np.arange(len(X))
+        blocks = rows // len(weights) if n_blocks > 1 else rows[:1]
+        logs, vectors = eigen.whitened_log_eigh(X.lower, rows, invert(root), blocks, n_jobs)
+        self.logs, self.vectors = logs.reshape(n_blocks, -1, n), vectors.reshape(n_blocks, -1, n, n)
         self.slopes, self.curvatures = objective.derivatives(self.logs)
-        self.value = weights @ objective.values(self.logs)
+        self.value = np.add.reduce(objective.values(logs).reshape(n_blocks, -1) @ weights)
         self.rounding = 1e-8 * self.value
-        weighted = (weights[:, None] * self.slopes).reshape(-1, 1)
-        stacked = self.vectors.reshape(-1, len(root))
+        weighted = (weights[:, None] * self.slopes).reshape(n_blocks, -1, 1)
+        stacked = vectors.reshape(n_blocks, -1, n)
         self.descent = adjoint(stacked) @ (weighted * stacked)
-        self.scale = max(1.0, np.abs(weighted).sum() / len(root))
+        self.scale = max(1.0, np.abs(weighted).sum(axis=1).max() / n)
 
     def _hessian_weights(self, part: slice) -> Array:
-        logs, slopes, curvatures = self.logs[part], self.slopes[part], self.curvatures[part]
-        spreads = np.tanh(0.5 * (logs[:, :, None] - logs[:, None, :]))
-        weights = curvatures[:, :, None] + curvatures[:, None, :]  # The limit at equal eigenvalues.
-        np.divide(
-            slopes[:, :, None] - slopes[:, None, :],
-            spreads,
-            out=weights,
-            where=np.abs(spreads) > 1e-6,
+        logs, slopes, curvatures = (
+            values[:, part, :, None] for values in (self.logs, self.slopes, self.curvatures)
         )
+        spreads = np.tanh(0.5 * (logs - logs.mT))
+        weights = curvatures + curvatures.mT  # The limit at equal eigenvalues.
+        np.divide(slopes - slopes.mT, spreads, out=weights, where=np.abs(spreads) > 1e-6)
         weights *= 0.5 * self.weights[part, None, None]
         return weights
 
     def hessian(self) -> LinearMap:
         """Return the function that applies the Hessian."""
-        n = len(self.root)
-        parts = slices(len(self.logs), _BLOCK_ENTRIES // n**2)
+        n_blocks, n, _ = self.root.shape
         # NumPy multiplies small matrices several times faster when neither is a transposed view.
-        blocks = [
+        batches = [
             (
-                self.vectors[p],
-                np.ascontiguousarray(adjoint(self.vectors[p])),
-                self._hessian_weights(p),
+                np.ascontiguousarray(self.vectors[:, part]),
+                np.ascontiguousarray(adjoint(self.vectors[:, part])),
+                self._hessian_weights(part),
             )
-            for p in parts
+            for part in slices(len(self.weights), _BATCH_ENTRIES // n**2)
         ]
 
         def times(direction: Array) -> Array:
             total = np.zeros_like(direction)
-            for vectors, adjoints, weights in blocks:
-                stacked = vectors.reshape(-1, n)
-                rotated = (stacked @ direction).reshape(-1, n, n) @ adjoints
+            for vectors, adjoints, weights in batches:
+                stacked = vectors.reshape(n_blocks, -1, n)
+                rotated = (stacked @ direction).reshape(vectors.shape) @ adjoints
                 rotated *= weights
-                total += adjoint(stacked) @ (rotated @ vectors).reshape(-1, n)
+                total += adjoint(stacked) @ (rotated @ vectors).reshape(stacked.shape)
             return total
 
         return times
@@ -161,42 +159,46 @@ class ByInverses(Iterate):
     def __init__(self, root: Array, problem: Problem) -> None:
         X, weights, objective, n_jobs = problem
         self.root, self.alpha, self.beta = root, objective.alpha, objective.beta
-        n, pulled = X.size, self.beta * (root @ adjoint(root))
-        parts, of_mix = slices(len(X), 8 * (1 + _BLOCK_ENTRIES // n**2)), np.empty(len(X))
-        # Block [j, i] is row j of inverse i, times the root of its weight. Sums over samples are
-        # then plain matrix products.
-        blocks, roots = {}, np.sqrt(weights)
+        (n_blocks, n, _), pulled = root.shape, self.beta * (root @ adjoint(root))[:, None]
+        parts = slices(len(weights), 8 * (1 + _BATCH_ENTRIES // n**2))
+        samples, of_mix = X.matrices.reshape(n_blocks, -1, n, n), np.empty((n_blocks, len(weights)))
+        # Entry [b, j, i] of a batch is row j of inverse i of block b, times the root of its weight.
+        # Sums over samples are then plain matrix products.
+        batches, roots = {}, np.sqrt(weights)
 
         def factor(part: slice) -> None:
-            mixed = Matrices(self.alpha * X.matrices[part] + pulled, factored=True)
-            blocks[part.start] = np.multiply(
-                mixed.precisions.swapaxes(0, 1), roots[part, None], order="C"
+            stack = self.alpha * samples[:, part] + pulled
+            mixed = Matrices(stack.reshape(-1, n, n), factored=True)
+            batches[part.start] = np.multiply(
+                mixed.precisions.reshape(stack.shape).swapaxes(1, 2), roots[part, None], order="C"
             )
-            of_mix[part] = mixed.summary[:, LOG_DETERMINANT]
+            of_mix[:, part] = mixed.summary[:, LOG_DETERMINANT].reshape(n_blocks, -1)
 
         in_threads(factor, parts, n_jobs if len(parts) > 4 else 1)
-        self.blocks = [blocks[part.start] for part in parts]
-        total = sum(roots[part] @ blocks[part.start] for part in parts)
+        self.batches = [batches[part.start] for part in parts]
+        total = sum(roots[part] @ batches[part.start] for part in parts)
         mean = adjoint(root) @ total @ root
         self.mean = 0.5 * (mean + adjoint(mean))
         self.descent = (np.eye(n) - self.mean) / self.alpha
 
-        of_samples, condition, _ = (weights @ X.summary).tolist()
-        of_root = log_determinants(root[None])[0]
-        gap = weights @ of_mix - self.alpha * of_samples - self.beta * of_root
-        self.value = gap / (self.alpha * self.beta)
-        cancelled = 16 * formulas.EPSILON * (condition + abs(of_samples) + abs(of_root))
+        of_samples, condition, _ = (weights @ X.summary.reshape(n_blocks, -1, 3)).T
+        of_root = log_determinants(root)
+        gaps = of_mix @ weights - self.alpha * of_samples - self.beta * of_root
+        self.value = np.add.reduce(gaps) / (self.alpha * self.beta)
+        sizes = np.add.reduce(condition + np.abs(of_samples) + np.abs(of_root))
+        cancelled = 16 * formulas.EPSILON * sizes
         self.rounding = 1e-8 * abs(self.value) + cancelled / (self.alpha * self.beta)
 
     def hessian(self) -> LinearMap:
         """Return the function that applies the Hessian."""
-        n, root, back = len(self.root), self.root, adjoint(self.root)
+        (n_blocks, n, _), root, back = self.root.shape, self.root, adjoint(self.root)
+        tall, wide = (n_blocks, -1, n), (n_blocks, n, -1)
 
         def times(direction: Array) -> Array:
             coloured = root @ direction @ back
             total = sum(
-                adjoint(block.reshape(-1, n)) @ (coloured @ block.reshape(n, -1)).reshape(-1, n)
-                for block in self.blocks
+                adjoint(batch.reshape(tall)) @ (coloured @ batch.reshape(wide)).reshape(tall)
+                for batch in self.batches
             )
             image = self.mean @ direction - self.beta * (back @ total @ root)
             return (image + adjoint(image)) * (0.5 / self.alpha)
