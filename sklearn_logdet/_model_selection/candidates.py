@@ -1,5 +1,6 @@
 """Which candidates a search tries by default, and which of them is the simplest."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -83,9 +84,12 @@ def _complexity(candidate: Params) -> tuple[float, ...]:
     )
 
 
-def simplest_of_tied(results: dict[str, Any], metric: str, n_splits: int) -> int:
+def simplest_of_tied(results: dict[str, Any], metric: str) -> int:
     """Return the simplest candidate within one standard error of the best mean score."""
     means, best = results[f"mean_test_{metric}"], results[f"rank_test_{metric}"].argmin()
+    n_splits = sum(
+        bool(re.fullmatch(rf"split\d+_test_{re.escape(metric)}", key)) for key in results
+    )
     error = results[f"std_test_{metric}"][best] / np.sqrt(max(n_splits - 1, 1))
     tied = np.flatnonzero(means >= means[best] - error)
     return int(

@@ -141,7 +141,7 @@ class LogDetSearchCV(GridSearchCV):
         self.param_grid = [{k: [v] for k, v in one.items()} for one in self._candidates()]
         metric = refit if isinstance(refit, str) else "score"
         if self.select == "simplest" and refit:
-            self.refit = lambda results: simplest_of_tied(results, metric, self.n_splits_)
+            self.refit = lambda results: simplest_of_tied(results, metric)
         try:
             super().fit(X, y, **params)
         finally:
@@ -258,7 +258,7 @@ class LogDetSearchCV(GridSearchCV):
         else:
             self.best_index_ = self.cv_results_[f"rank_test_{metric}"].argmin()
             if self.select == "simplest":
-                self.best_index_ = simplest_of_tied(self.cv_results_, metric, self.n_splits_)
+                self.best_index_ = simplest_of_tied(self.cv_results_, metric)
             self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
         self.best_params_ = self.cv_results_["params"][self.best_index_]
 

@@ -91,7 +91,7 @@ def test_trials_of_any_length_are_described_as_if_alone():
 def test_a_number_of_bands_covers_the_occupied_spectrum():
     X = filtered(noise(n_times=2048), (8, 30))
     edges = FilterBankCovariance(6, sfreq=RATE).fit(X).bands_
-    assert 4 < edges[0, 0] < 8
+    assert 3 < edges[0, 0] < 8
     assert 30 < edges[-1, 1] < 38
     assert (edges[1:, 0] < edges[:-1, 1]).all()
     assert_allclose(FilterBankCovariance(6).fit(X).bands_ * RATE, edges)

@@ -10,7 +10,7 @@ FUNCTIONS = {
     "logm": (linalg.logm, scipy.linalg.logm),
     "expm": (lambda X: linalg.expm(-X), lambda P: scipy.linalg.expm(-P)),
     "sqrtm": (linalg.sqrtm, scipy.linalg.sqrtm),
-    "invsqrtm": (linalg.invsqrtm, lambda P: np.linalg.inv(scipy.linalg.sqrtm(P))),
+    "invsqrtm": (linalg.invsqrtm, lambda P: scipy.linalg.sqrtm(np.linalg.inv(P))),
     "powm": (lambda X: linalg.powm(X, -3), lambda P: np.linalg.matrix_power(P, -3)),
 }
 
@@ -22,7 +22,7 @@ def test_functions_are_scipys(backend, name, n, complex_):
     (ours, theirs), X = FUNCTIONS[name], spd(30, n, complex_=complex_)
     X.flags.writeable = False
     found = ours(X.reshape(5, 6, n, n))
-    assert_allclose(found.reshape(X.shape), [theirs(P) for P in X], atol=1e-11)
+    assert_allclose(found.reshape(X.shape), [theirs(P.copy()) for P in X], atol=1e-11)
     assert_array_equal(found, found.conj().mT)
     assert_allclose(ours(X[7]), found[1, 1], atol=1e-12)
 
