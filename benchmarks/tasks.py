@@ -80,6 +80,11 @@ def ssvep(by_run=False):
     return _by_subject(data, data["y"], True, by_run)
 
 
+def raw_ssvep():
+    data = load("eeg_ssvep")
+    return _by_subject(data, data["y"], True, True)
+
+
 def p300(by_run=False):
     data = load("eeg_p300")
     return _by_subject(data, data["y"], data["balanced"], by_run, "evoked")
@@ -163,6 +168,24 @@ def twenty_trials(task):
     problems = task()
     draws = StratifiedShuffleSplit(40 // len(problems), train_size=20, random_state=0)
     return [one._replace(splits=list(draws.split(one.y, one.y))) for one in problems]
+
+
+def tract_study(n_subjects=60, seed=0):
+    """Simulate a study on the real white matter that runs from front to back.
+
+    Each subject's tensors scatter about the real ones. In the patients, the tenth of the voxels
+    that is furthest to the front has 6% more diffusion across the fibres. Returns the tensors,
+    the diagnoses, the tract's mask, and which of its voxels are changed.
+    """
+    data, rng = brain(), np.random.default_rng(seed)
+    mask = (data["labels"] == 4) & (np.linalg.eigvalsh(data["tensor"])[..., 0] > 1e-5)
+    values, axes = np.linalg.eigh(data["tensor"][mask])
+    is_changed = np.nonzero(mask)[1].argsort(kind="stable").argsort() >= 0.9 * len(values)
+    y = np.arange(n_subjects) % 2
+    values = values * (1 + 0.06 * y[:, None, None] * is_changed[:, None] * [1, 1, 0])
+    scatter = np.eye(3) + 0.04 * rng.standard_normal((n_subjects, len(axes), 3, 3))
+    roots = axes * np.sqrt(values)[:, :, None] @ scatter
+    return roots @ roots.mT * rng.lognormal(0, 0.02, (n_subjects, 1, 1, 1)), y, mask, is_changed
 
 
 def many_voxels():

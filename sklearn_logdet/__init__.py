@@ -18,7 +18,7 @@ from ._descriptors.tensors import (
     volume_to_samples,
 )
 from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
-from ._estimators.ensemble.classifier import LogDetClassifierCV
+from ._estimators.ensemble.on_descriptors import LogDetClassifierCV, LogDetRegressorCV
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import (
     LogDetKNeighborsClassifier,
@@ -68,6 +68,7 @@ __all__ = [
     "LogDetNearestNeighbors",
     "LogDetNystroem",
     "LogDetProjection",
+    "LogDetRegressorCV",
     "LogDetSVC",
     "LogDetSVR",
     "LogDetSearchCV",

@@ -81,7 +81,7 @@ def lay_bands(spectrum: Array, count: int, least_width: float) -> Array:
     borders = (np.arange(first, last + 2) + 0.5) / (2 * len(spectrum) + 2)
     shares = np.append(0, density[first : last + 1].cumsum()) / density.sum()
     # A band has lost three quarters of its power at its edges, so neighbours overlap.
-    ends = (np.arange(count)[:, None] + [-0.15, 1.15]) / count
+    ends = (np.arange(count)[:, None] + [-0.3, 1.3]) / count
     edges = np.interp(ends, shares, borders)
     half = np.maximum(edges[:, 1] - edges[:, 0], least_width) / 2
     centres = np.clip(edges.mean(axis=1), half, 0.5 - half)

@@ -46,14 +46,14 @@ def _trust(gain: float, weights: Array) -> float:
 
 
 def fit_softmax(
-    scores: Array, codes: Array, class_weights: Array, class_sizes: Array
+    scores: Array, codes: Array, weights: Array, class_weights: Array, class_sizes: Array
 ) -> tuple[float, Array]:
     """Return a factor on `scores` and an offset for each class, under the class weights.
 
     Least-squares scores understate a small class, by an amount that depends on how well it is
     separated. So the offsets hold a fitted multiple of the classes' log-sizes.
     """
-    direction, weights = _log_imbalance(class_sizes), class_weights[codes]
+    direction, weights = _log_imbalance(class_sizes), weights * class_weights[codes]
     offsets = np.log(np.maximum(class_weights / class_weights.max(), 1e-300))
     evens_out = np.ptp(offsets + np.log(class_sizes)) < 1e-9
     offsets = np.zeros(len(offsets)) if evens_out else offsets

@@ -1,5 +1,7 @@
 """Kernel ridge regression with an intercept, regularised by closed-form leave-one-out."""
 
+from typing import Self
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
 
@@ -10,30 +12,99 @@ from .._utils.types import Array
 RELATIVE_RIDGES = np.geomspace(0.003, 30, 13)  # Times the mean eigenvalue.
 
 
-def _centred(kernel: Array) -> Array:
-    kernel = kernel - kernel.mean(axis=0)
-    return kernel - kernel.mean(axis=1, keepdims=True)
+def _centred(kernel: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the centred kernel times the roots of the weights, and its columns' means before."""
+    shares, roots = weights / weights.sum(), np.sqrt(weights)
+    means = shares @ kernel
+    centred = kernel - means
+    centred -= (means - shares @ means)[:, None]
+    if np.ptp(weights) or weights[0] != 1:
+        centred *= roots[:, None] * roots
+    return centred, means
+
+
+def _clearly_positive(values: Array) -> Array:
+    return values > max(-values[0], 1e-10 * values[-1], 1e-14)
 
 
 class Ridge(Stored, tag="ridge"):
-    """Fits targets on the clearly positive part of a kernel, which may be indefinite."""
+    """Fits targets on the clearly positive part of a kernel, which may be indefinite.
 
-    def fit(self, kernel: Array, targets: Array) -> Array:
+    The weights of the samples should average to about 1.
+    """
+
+    def fit(self, kernel: Array, targets: Array, weights: Array) -> Array:
         """Choose the ridge and fit; return features whose dot products are the part used."""
-        values, vectors = eigh(_centred(kernel), driver="evd", check_finite=False)
-        kept = values > max(-values[0], 1e-10 * values[-1], 1e-14)
-        values, vectors, count = values[kept], vectors[:, kept], len(kernel)
-        centred, scale = targets - targets.mean(axis=0), values.sum() / count or 1.0
-        errors = leave_one_out_errors(values, vectors, centred, 1 / count, scale * RELATIVE_RIDGES)
-        self.relative_ridge = float(np.exp(plausibility(errors, count) @ np.log(RELATIVE_RIDGES)))
+        system, means = _centred(kernel, weights)
+        values, vectors = eigh(system, driver="evd", overwrite_a=True, check_finite=False)
+        kept, shares, roots = (
+            _clearly_positive(values),
+            weights / weights.sum(),
+            np.sqrt(weights)[:, None],
+        )
+        values, vectors = values[kept], vectors[:, kept]
+        centred, scale = roots * (targets - shares @ targets), values.sum() / weights.sum() or 1.0
+        errors = leave_one_out_errors(values, vectors, centred, shares, scale * RELATIVE_RIDGES)
+        self._choose(errors, len(kernel))
         shrunk = (vectors.T @ centred) / (values + scale * self.relative_ridge)[:, None]
-        self.coefficients = vectors @ shrunk
-        self.intercept = targets.mean(axis=0) - kernel.mean(axis=0) @ self.coefficients
-        return vectors * np.sqrt(values)
+        self.coefficients = roots * (vectors @ shrunk)
+        self.intercept = shares @ targets - means @ self.coefficients
+        return vectors * np.sqrt(values) / roots
+
+    def _choose(self, errors: Array, n_samples: int) -> None:
+        self.relative_ridge = float(
+            np.exp(plausibility(errors, n_samples) @ np.log(RELATIVE_RIDGES))
+        )
+
+    def fit_with(
+        self, relative_ridge: float, kernel: Array, targets: Array, weights: Array
+    ) -> Self:
+        """Fit with a given ridge, in far less time. The kernel has to be positive semi-definite."""
+        (system, means), roots = _centred(kernel, weights), np.sqrt(weights)[:, None]
+        level = np.average(targets, axis=0, weights=weights)
+        np.einsum("ii->i", system)[:] += relative_ridge * max(system.trace() / weights.sum(), 1e-12)
+        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+        self.relative_ridge = relative_ridge
+        self.coefficients = roots * cho_solve(factor, roots * (targets - level), check_finite=False)
+        self.intercept = level - means @ self.coefficients
+        return self
+
+    def fit_on_landmarks(self, rows: Array, basis: Array, targets: Array, weights: Array) -> Self:
+        """Fit on each sample's kernel values with some landmarks, in linear time.
+
+        `basis` is their `landmark_basis`. With so many samples, generalised cross-validation is as
+        good as leave-one-out, and needs no second pass over them.
+        """
+        used, shares = np.flatnonzero(weights), weights / weights.sum()
+        means, level = shares @ rows, shares @ targets
+        scatter, products = np.zeros((len(means),) * 2), np.zeros((len(means), len(level)))
+        for part in (used[part] for part in slices(len(used), 2048)):
+            roots = np.sqrt(weights[part, None])
+            centred = (rows[part] - means) * roots
+            scatter += centred.T @ centred
+            products += centred.T @ (roots * (targets[part] - level))
+        values, vectors = eigh(basis.T @ scatter @ basis, driver="evd", check_finite=False)
+        values, projected = np.maximum(values, 0), vectors.T @ (basis.T @ products)
+        scale = values.sum() / weights.sum() or 1.0
+        inverses = 1 / (values + scale * RELATIVE_RIDGES[:, None])
+        explained = (inverses * (2 - values * inverses)) @ np.vecdot(projected, projected)
+        residual = weights @ np.sum((targets - level) ** 2, axis=1) - explained
+        self._choose(residual / (len(used) - 1 - inverses @ values) ** 2, len(used))
+        shrunk = projected / (values + scale * self.relative_ridge)[:, None]
+        self.coefficients = basis @ (vectors @ shrunk)
+        self.intercept = level - means @ self.coefficients
+        return self
 
     def predict(self, rows: Array) -> Array:
         """Return the fitted values for rows of kernel values with the training samples."""
         return rows @ self.coefficients + self.intercept
+
+
+def landmark_basis(kernel: Array) -> Array:
+    """Return the map from kernel values with these landmarks to orthonormal features."""
+    values, vectors = eigh(kernel, driver="evd", check_finite=False)
+    kept = _clearly_positive(values)
+    return vectors[:, kept] / np.sqrt(values[kept])
 
 
 def leave_one_out_errors(
@@ -62,15 +133,3 @@ def plausibility(errors: Array, n_samples: int) -> Array:
     errors = np.maximum(errors, 1e-12)
     weights = (errors / errors.min()) ** (-n_samples / 4)
     return weights / weights.sum()
-
-
-def held_out_predictions(
-    kernel: Array, rows: Array, targets: Array, relative_ridge: float
-) -> Array:
-    """Fit on a positive semi-definite kernel with a given ridge, and predict for `rows`."""
-    system = _centred(kernel)
-    np.einsum("ii->i", system)[:] += relative_ridge * max(system.trace() / len(system), 1e-12)
-    coefficients = cho_solve(
-        cho_factor(system, overwrite_a=True, check_finite=False), targets - targets.mean(axis=0)
-    )
-    return (rows - kernel.mean(axis=0)) @ coefficients + targets.mean(axis=0)

@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 
 from .._samples.base import Samples
-from .._samples.matrices import Matrices
+from .._samples.matrices import MatrixSamples
 from .._utils.types import Array
 
 # Found on demand and never pickled: the surplus of a training set is the same for every query.
@@ -16,12 +16,14 @@ _thinned = weakref.WeakKeyDictionary()
 def first_copies(samples: Samples) -> Array:
     """Return, for each sample, the index of the first one that equals it."""
     everyone = np.arange(len(samples))
-    if not isinstance(samples, Matrices):
+    if not isinstance(samples, MatrixSamples):
         return _firsts(np.array(samples.fingerprints()))
     # Most matrices differ in their log-determinant already, which is at hand.
     _, owners, counts = np.unique(samples.log_scales, return_inverse=True, return_counts=True)
     if (suspects := np.flatnonzero(counts[owners] > 1)).size:
-        entries = samples.matrices[suspects].reshape(len(suspects), -1)
+        entries = np.hstack(
+            [stack[suspects].reshape(len(suspects), -1) for stack in samples.stacks]
+        )
         everyone[suspects] = suspects[_firsts(entries.view(f"V{entries[0].nbytes}").ravel())]
     return everyone
 

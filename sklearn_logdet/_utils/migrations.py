@@ -54,6 +54,8 @@ def _from_format_1(names: set[str], state: State) -> None:
     if "_class_weights" in state:
         state["_inverse_temperature"] = state["_inverse_temperature"] * state.pop("_class_weights")
         state["_offsets"] = 0.0
+    if "_members" in state:
+        _gather_members(state)
     if names & {"ERPCovariance", "LogDetProjection"}:
         state["cv"] = None
     if "RegionCovariance" in names:
@@ -65,6 +67,18 @@ def _from_format_1(names: set[str], state: State) -> None:
             state["block_axis"] = None
         if "flat_channels_" in state:
             state.update(offsets_=None, _counts_flat_channels=True)
+
+
+def _gather_members(state: State) -> None:
+    models = state["_members"]
+    if "spatial" in models:
+        emphasis = models["spatial"][0].emphasis
+        emphasis.filters, emphasis.importances = (emphasis.filters[None],), np.ones(1)
+    own = {"models": models, "space": state["tangent_space_"], "n_jobs": state["n_jobs"]}
+    state["_members"] = STORED_CLASSES["members"].from_state(own)
+    state["_weights"] = dict.fromkeys(models, 1 / len(models))
+    state["block_names_"] = None
+    state["block_importances_"] = np.ones(1) if "spatial" in models else None
 
 
 # The former modules that pickles of format 1 name, and the tags of their private classes.

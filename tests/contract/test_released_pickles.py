@@ -53,6 +53,8 @@ def pipelines():
             logdet.TangentSpace(divergence=BuresWasserstein()),
         ),
         (cov(), logdet.LogDetDistance(squared=True), svc(divergence="precomputed")),
+        (logdet.FilterBankCovariance(2), logdet.Recenter(), logdet.LogDetRegressorCV()),
+        (cov(), logdet.LogDetClassifierCV()),
         (cov(), logdet.LogDetSearchCV(svc(), {"alpha": [0.5, 1]}, cv=2)),
     ]
     return [make_pipeline(*chain) for chain in steps]

@@ -16,7 +16,7 @@ from sklearn_logdet import (
     LogDetSVC,
     ab_kernel,
 )
-from sklearn_logdet._estimators.ridge import Ridge, held_out_predictions
+from sklearn_logdet._estimators.ridge import Ridge, landmark_basis
 from sklearn_logdet.datasets import make_spd_classes
 from tests.helpers import spd
 
@@ -54,14 +54,28 @@ def test_ridge_is_kernel_ridge_with_an_intercept():
         np.eye(3)[y[:60]],
     )
     ridge, centerer = Ridge(), KernelCenterer().fit(kernel)
-    ridge.fit(kernel, targets)
+    ridge.fit(kernel, targets, np.ones(60))
     strength = ridge.relative_ridge * centerer.transform(kernel).trace() / 60
     reference = KernelRidge(strength, kernel="precomputed").fit(
         centerer.transform(kernel), targets - 1 / 3
     )
     expected = reference.predict(centerer.transform(rows)) + 1 / 3
     assert_allclose(ridge.predict(rows), expected)
-    assert_allclose(held_out_predictions(kernel, rows, targets, ridge.relative_ridge), expected)
+    given = Ridge().fit_with(ridge.relative_ridge, kernel, targets, np.ones(60))
+    assert_allclose(given.predict(rows), expected)
+
+
+@pytest.mark.parametrize("route", ["fit", "fit_with", "fit_on_landmarks"])
+def test_a_ridge_weights_samples_as_if_they_were_repeated(route):
+    kernel, targets, counts = ab_kernel(X[:40], gamma=2), np.eye(3)[y[:40]], 1 + np.arange(40) % 3
+    ridge, repeated = Ridge(), np.repeat(np.arange(40), counts)
+    before = {"fit": [kernel], "fit_with": [0.1, kernel]}.get(
+        route, [kernel, landmark_basis(kernel)]
+    )
+    getattr(ridge, route)(*before, targets, counts * 1.0)
+    among = kernel[np.ix_(repeated, repeated)]
+    plain = Ridge().fit_with(ridge.relative_ridge, among, targets[repeated], np.ones(len(repeated)))
+    assert_allclose(ridge.predict(kernel), plain.predict(kernel[:, repeated]), atol=1e-7)
 
 
 def test_probabilities_are_calibrated():

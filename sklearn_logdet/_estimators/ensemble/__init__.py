@@ -1,1 +1,1 @@
-"""The classifier that averages several kernel ridge models."""
+"""The estimators that tune themselves, by combining several kernel ridge models."""

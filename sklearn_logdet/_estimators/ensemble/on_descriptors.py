@@ -1,0 +1,203 @@
+"""The classifier and the regressor that tune themselves on given descriptors."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import config_context
+
+from ..._pairwise.copies import first_copies
+from ..._parallel.blas import one_blas_thread
+from ..._utils.base import atomic
+from ..._utils.types import Array
+from ..._utils.validation import check_weights
+from ...divergences._interface import Divergence
+from ..base import DescriptorEstimator
+from ..kernel import LogDetKernel
+from .members import Members, tangent_members
+from .problem import pose
+from .stacking import stack
+from .targets import Classifying, FromScores, Regressing
+
+
+class _OnDescriptors(FromScores, DescriptorEstimator):
+    alpha: float
+    beta: float
+    divergence: Any
+    cv: Any
+    n_jobs: int | None
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    @atomic
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Fit on descriptors, such as matrices or blocks; the inner folds keep `groups` whole."""
+        if self.divergence == "precomputed":
+            raise ValueError(
+                f"{type(self).__name__} needs the descriptors, not precomputed divergences."
+            )
+        samples = self._read_training(X)
+        weights = check_weights(sample_weight, len(samples))
+        targets = self._read_targets(y, weights)
+        problem, rows = pose(
+            targets, self._is_regression, weights, first_copies(samples), self.cv, groups
+        )
+        samples = samples if len(rows) == len(samples) else samples[rows]
+
+        template = LogDetKernel(
+            alpha=self.alpha, beta=self.beta, divergence=self.divergence, n_jobs=self.n_jobs
+        )
+        names = ["divergence", *tangent_members(samples, self._is_regression)]
+        self._members = Members(self.n_jobs)
+        with one_blas_thread(len(rows) < 1000), config_context(transform_output="default"):
+            scores = np.array(list(self._members.fit(names, samples, problem, template).values()))
+        if self._is_regression or samples.n_blocks > 1:
+            shares, held_out = stack(scores, problem)
+        else:  # These three are of like worth, and fitted weights gain nothing on them.
+            shares, held_out = np.full(len(names), 1 / len(names)), scores.mean(axis=0)
+        self._calibrate(held_out, problem)
+
+        self._weights = dict(zip(names, shares.tolist(), strict=True))
+        self.kernel_, self.tangent_space_ = (
+            self._members.models["divergence"][0],
+            self._members.space,
+        )
+        self.block_importances_ = self._members.block_importances(self._weights)
+        self.block_names_ = samples.names
+        ridges = [ridge.relative_ridge for _, ridge in self._members.models.values()]
+        self.cv_results_ = {
+            "member": names,
+            "weight": shares,
+            "relative_ridge": np.array(ridges),
+            **self._judge(scores, problem),
+        }
+        return self
+
+    def _combined_scores(self, X: Any) -> Array:
+        samples = self._read_queries(X)
+        with config_context(transform_output="default"):
+            return self._members.predict(samples, self._weights)
+
+
+class LogDetClassifierCV(Classifying, _OnDescriptors):
+    """A classifier that needs no tuning, with probabilities.
+
+    It averages three kernel ridge classifiers. "divergence" uses the AB log-det kernel. "spatial"
+    and "entries" use Gaussian kernels in the tangent space, after stretching the sources, or the
+    single entries, that differ between the classes. Each finds its ridge by closed-form
+    leave-one-out, and inner folds calibrate the probabilities.
+
+    With several blocks, "spatial" also weights each block by how well it separates the classes,
+    "power" does the same without the matrix logarithm, and the inner folds weight all four.
+    Descriptors that are no matrices get "divergence" alone. From between 1200 and 3000 samples on,
+    depending on their size, the models rest on landmarks, and time and memory grow linearly.
+
+    Parameters
+    ----------
+    alpha, beta, divergence
+        The divergence of the first model: see `LogDetKernel`.
+    cv : int or splitter, default=None
+        The inner folds. None is five stratified, contiguous ones, or with ``groups`` up to five
+        that keep each group whole. Copies of a sample are merged, and count as its weight.
+    class_weight : dict or "balanced", default=None
+        Multiplies each class's odds. With "balanced", `predict` aims at balanced accuracy.
+    n_jobs : int, default=None
+        Number of threads. None means as many as BLAS may use.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    cv_results_ : dict
+        For each ``member``, its ``weight`` and ``relative_ridge``, and its ``accuracy`` and
+        ``squared_error`` on the inner folds. ``pandas.DataFrame`` shows it as a table.
+    block_importances_ : ndarray of shape (n_blocks,) or None
+        The weights that were learnt for the blocks, which sum to 1. They are no test: also
+        without any effect, some blocks get more than others.
+    block_names_ : list of str or None
+        Their names, if they came as a table or a dict.
+    kernel_ : LogDetKernel
+        The first model's kernel.
+    tangent_space_ : TangentSpace or None
+        What the others start from.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import LogDetClassifierCV
+    >>> from sklearn_logdet.datasets import make_spd_classes
+    >>> X, y = make_spd_classes(60, separation=1.5, random_state=0)
+    >>> model = LogDetClassifierCV().fit(X[:40], y[:40])
+    >>> model.score(X[40:], y[40:]), model.cv_results_["member"]
+    (1.0, ['divergence', 'spatial', 'entries'])
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        cv: Any = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.cv = cv
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+
+class LogDetRegressorCV(Regressing, _OnDescriptors):
+    """A regressor that needs no tuning, for one target or several.
+
+    It has the kernel ridge models of `LogDetClassifierCV`, and "tangent", which is nearly ridge
+    regression in the tangent space. The inner folds weight them.
+
+    Parameters
+    ----------
+    alpha, beta, divergence, n_jobs
+        See `LogDetClassifierCV`.
+    cv : int or splitter, default=None
+        The inner folds. None is five contiguous ones, or interleaved ones if y is sorted, or with
+        ``groups`` up to five that keep each group whole.
+
+    Attributes
+    ----------
+    cv_results_ : dict
+        For each ``member``, its ``weight`` and ``relative_ridge``, and its ``r2`` on the inner
+        folds.
+    block_importances_, block_names_, kernel_, tangent_space_
+        See `LogDetClassifierCV`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_logdet import LogDetRegressorCV
+    >>> from sklearn_logdet.datasets import make_spd_classes
+    >>> X, _ = make_spd_classes(80, random_state=0)
+    >>> y = np.log(X[:, 0, 0])
+    >>> LogDetRegressorCV().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.5,
+        beta: float = 0.5,
+        divergence: str | Divergence = "ab",
+        cv: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.divergence = divergence
+        self.cv = cv
+        self.n_jobs = n_jobs

@@ -1,0 +1,126 @@
+"""What a self-tuning estimator is to learn, and the inner folds on which it judges its models."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import GroupKFold, check_cv
+
+from ..._linalg.symmetric import squared_norms
+from ..._utils.types import Array
+from ..._utils.validation import as_labels, check_count
+
+Splits = list[tuple[Array, Array]]
+_N_FOLDS = 5
+
+
+class Problem(NamedTuple):
+    """Weighted targets: an indicator for each class, or standardised numbers."""
+
+    targets: Array
+    weights: Array  # Positive, with a mean of 1.
+    splits: Splits
+    is_regression: bool
+
+    @property
+    def tested(self) -> Array:
+        """The held-out samples, fold after fold. Held-out scores are in this order."""
+        return np.concatenate([test for _, test in self.splits])
+
+    @property
+    def baselines(self) -> Array:
+        """For each of the `tested` samples, the mean target of the part that was learnt from."""
+        means = [
+            np.average(self.targets[train], 0, self.weights[train]) for train, _ in self.splits
+        ]
+        return np.repeat(means, [len(test) for _, test in self.splits], axis=0)
+
+    def weights_of(self, rows: Array) -> Array:
+        """Return the weights, with 0 outside `rows`."""
+        weights = np.zeros(len(self.weights))
+        weights[rows] = self.weights[rows]
+        return weights
+
+    def subset(self, rows: Array) -> "Problem":
+        """Return the problem of some samples, each in the folds that it was in."""
+        weights = self.weights[rows] / self.weights[rows].mean()
+        splits = _restricted(self.splits, rows, len(self.targets))
+        return Problem(self.targets[rows], weights, splits, self.is_regression)
+
+    def draw(self, count: int, among: Array | None = None) -> Array:
+        """Return at most `count` samples in order, with a larger share of the rare targets."""
+        rows = np.arange(len(self.targets)) if among is None else among
+        if len(rows) <= count:
+            return rows
+        rarity = squared_norms(self.targets[rows] - self.targets[rows].mean(axis=0))
+        odds = 1 / len(rows) + rarity / (rarity.sum() or 1)
+        return np.sort(np.random.default_rng(0).choice(rows, count, False, odds / odds.sum()))
+
+
+def _restricted(splits: Splits, rows: Array, n_samples: int) -> Splits:
+    positions = np.full(n_samples, -1)
+    positions[rows] = np.arange(len(rows))
+    moved = ((positions[train], positions[test]) for train, test in splits)
+    kept = ((train[train >= 0], test[test >= 0]) for train, test in moved)
+    return [(train, test) for train, test in kept if train.size and test.size]
+
+
+def pose(
+    y: Array,
+    is_regression: bool,
+    weights: Array,
+    first_copies: Array,
+    cv: Any,
+    groups: ArrayLike | None,
+) -> tuple[Problem, Array]:
+    """Return the problem for class codes or for columns of numbers, and the samples that it keeps.
+
+    Copies become one sample with their total weight, since no fold could hold one of them out.
+    """
+    ids = None if groups is None else as_labels(groups, "groups", len(y))
+    used = np.flatnonzero(weights)
+    rows, totals = used, weights[used]
+    if (first_copies != np.arange(len(y))).any():
+        keys = np.column_stack([first_copies, y])[used]
+        _, firsts, owners = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        rows = np.sort(used[firsts])
+        totals = np.bincount(owners.ravel(), totals)[used[firsts].argsort()]
+    if cv is None or isinstance(cv, int):
+        splits = _own_splits(y[rows], is_regression, cv, None if ids is None else ids[rows])
+    else:
+        given = check_cv(cv, y, classifier=not is_regression).split(y, y, ids)
+        splits = _restricted(list(given), rows, len(y))
+    if not splits:
+        raise ValueError(
+            f"X has {len(rows)} sample(s) that are distinct and have a weight, and no inner fold "
+            "has some to learn from and others to test. Pass more samples, or check cv."
+        )
+    targets = y[rows] if is_regression else np.eye(y[rows].max() + 1)[y[rows]]
+    return Problem(targets, totals / totals.mean(), splits, is_regression), rows
+
+
+def _own_splits(y: Array, is_regression: bool, cv: int | None, ids: Array | None) -> Splits:
+    count = _N_FOLDS if cv is None else check_count(cv, "cv, if it is a number,", least=2)
+    codes = np.zeros(len(y), int) if is_regression else y
+    if ids is not None:
+        if cv is not None or all(len(set(ids[codes == code])) > 1 for code in set(codes)):
+            return list(GroupKFold(cv or min(count, len(set(ids)))).split(y, groups=ids))
+        warnings.warn(
+            f"{'X' if is_regression else 'A class'} lies wholly in one group, so the inner folds "
+            "have to split groups. The model may be too confident on new groups.",
+            stacklevel=2,
+        )
+    # Contiguous, since neighbours resemble each other. Unlike in StratifiedKFold, of any size.
+    folds = np.empty(len(y), dtype=int)
+    for code, size in enumerate(np.bincount(codes)):
+        folds[codes == code] = (count * np.arange(size) // size + code * (size < count)) % count
+    if is_regression and _is_sorted(y[:, 0]):  # Each fold would lie outside the others' range.
+        folds = np.arange(len(y)) % count
+    splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+    return splits if len(splits) > 1 else []
+
+
+def _is_sorted(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())

@@ -1,0 +1,58 @@
+"""Weights for several models, from their scores on the inner folds."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..._linalg.symmetric import squared_norms
+from ..._utils.types import Array
+from .problem import Problem
+
+_IMAGINED_SAMPLES = 20  # The pull towards the first guess is as strong as this many.
+
+
+def _about_baselines(scores: Array, problem: Problem) -> tuple[Array, Array]:
+    """Return the scores and targets less what a model without any input gives, weighted."""
+    tested, baselines = problem.tested, problem.baselines
+    roots = np.sqrt(problem.weights[tested, None])
+    return roots * (scores - baselines), roots * (problem.targets[tested] - baselines)
+
+
+def _correlations(scores: Array, targets: Array) -> Array:
+    norms = np.sqrt(squared_norms(scores) * np.sum(targets**2))
+    return np.tensordot(scores, targets, 2) / np.maximum(norms, 1e-12)
+
+
+def correlations(scores: Array, problem: Problem) -> Array:
+    """Return how well each model's held-out scores follow the targets, whatever their scale."""
+    return _correlations(*_about_baselines(scores, problem))
+
+
+def _weights(scores: Array, targets: Array) -> Array:
+    guess = np.maximum(_correlations(scores, targets), 1e-3) ** 2
+    pull = max(np.sqrt(_IMAGINED_SAMPLES * squared_norms(scores).mean() / len(targets)), 1e-9)
+    system = np.vstack([scores.reshape(len(scores), -1).T, pull * np.eye(len(scores))])
+    orthonormal, triangle = np.linalg.qr(system)
+    wanted = orthonormal.T @ np.append(targets, pull * guess / guess.sum())
+    return nnls(triangle, wanted, maxiter=30 * len(scores))[0]
+
+
+def stack(scores: Array, problem: Problem) -> tuple[Array, Array]:
+    """Return non-negative weights, and held-out scores under the weights that other folds give.
+
+    Among many models some always fit by chance, so the weights' own folds would flatter them.
+    For classes the weights sum to 1, since the calibration sets the scale.
+    """
+    centred, targets = _about_baselines(scores, problem)
+
+    def fit(chosen: Array) -> Array:
+        weights = _weights(centred[:, chosen], targets[chosen]) + 1e-9
+        return weights if problem.is_regression else weights / weights.sum()
+
+    folds = np.repeat(np.arange(len(problem.splits)), [len(test) for _, test in problem.splits])
+    if len(problem.splits) == 1:
+        folds = 2 * np.arange(len(folds)) // len(folds)
+    combined = problem.baselines
+    for is_held in (folds == fold for fold in np.unique(folds)):
+        weights = fit(is_held if is_held.all() else ~is_held)
+        combined[is_held] += np.tensordot(weights, scores[:, is_held] - combined[is_held], 1)
+    return fit(folds >= 0), combined

@@ -1,0 +1,110 @@
+"""From the combined scores of a self-tuning estimator to classes or numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from ..._utils.types import Array
+from ..._utils.validation import as_classes, as_targets, class_weights
+from ..calibration import fit_softmax
+from ..tuning import standard_deviation
+from .problem import Problem
+
+
+class FromScores:
+    """What a self-tuning estimator needs from its kind of target."""
+
+    _is_regression: bool
+
+    def _read_targets(self, y: Any, weights: Array) -> Array:
+        """Return class codes, or columns of standardised numbers."""
+        raise NotImplementedError
+
+    def _calibrate(self, held_out: Array, problem: Problem) -> None:
+        """Learn how to read combined scores."""
+        raise NotImplementedError
+
+    def _judge(self, scores: Array, problem: Problem) -> dict[str, Array]:
+        """Return the columns of ``cv_results_`` for several models' held-out scores."""
+        tested = problem.tested
+        targets, weights = problem.targets[tested], problem.weights[tested]
+        errors = np.average(np.mean((scores - targets) ** 2, axis=2), axis=1, weights=weights)
+        if problem.is_regression:
+            return {"r2": 1 - errors, "squared_error": errors}
+        hits = scores.argmax(axis=2) == targets.argmax(axis=1)
+        return {"accuracy": np.average(hits, axis=1, weights=weights), "squared_error": errors}
+
+    def _combined_scores(self, X: Any) -> Array:
+        """Return the weighted sum of the models' scores."""
+        raise NotImplementedError
+
+
+class Classifying(ClassifierMixin, FromScores):
+    """Calibrated probabilities from a score for each class."""
+
+    class_weight: Any
+    _is_regression = False
+
+    def _read_targets(self, y: ArrayLike, weights: Array) -> Array:
+        labels = as_classes(y, len(weights))
+        self.classes_: Array = np.unique(labels[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError("y has 1 class, but a classifier needs two.")
+        return np.searchsorted(self.classes_, labels)
+
+    def _calibrate(self, held_out: Array, problem: Problem) -> None:
+        codes, tested = problem.targets.argmax(axis=1), problem.tested
+        self._inverse_temperature, self._offsets = fit_softmax(
+            held_out,
+            codes[tested],
+            problem.weights[tested],
+            class_weights(self.class_weight, self.classes_, codes, problem.weights),
+            np.bincount(codes, problem.weights),
+        )
+
+    def _log_odds(self, X: Any) -> Array:
+        return self._combined_scores(X) * self._inverse_temperature + self._offsets
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score, or for two classes the log-odds of the second."""
+        scores = self._log_odds(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return probabilities of shape (n_samples, n_classes)."""
+        return softmax(self._log_odds(X), axis=1)
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each sample."""
+        best = self._log_odds(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class Regressing(RegressorMixin, FromScores):
+    """Numbers in the targets' own units."""
+
+    _is_regression = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _read_targets(self, y: ArrayLike, weights: Array) -> Array:
+        targets = as_targets(y, len(weights))
+        self._target_shape, columns = targets.shape[1:], targets.reshape(len(targets), -1)
+        self._levels = np.average(columns, axis=0, weights=weights)
+        self._units = np.array([standard_deviation(column, weights) for column in columns.T])
+        return (columns - self._levels) / self._units
+
+    def _calibrate(self, held_out: Array, problem: Problem) -> None:
+        """Do nothing: the weights have set the scale, and the targets are centred."""
+
+    def predict(self, X: Any) -> Array:
+        """Return a value for each sample, or a row of them if y had columns."""
+        values = self._combined_scores(X) * self._units + self._levels
+        return values.reshape(-1, *self._target_shape)

@@ -1,0 +1,108 @@
+"""Pictures of what a self-tuning estimator has found to matter."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+
+from .._descriptors.filter_bank import FilterBankCovariance
+from .._descriptors.tensors import samples_to_volume
+from .._utils.types import Array
+from ._common import axes_or_new
+
+
+def _steps_of(estimator: Any) -> list[Any]:
+    model = getattr(estimator, "best_estimator_", estimator)
+    return list(model) if isinstance(model, Pipeline) else [model]
+
+
+class BlockImportanceDisplay:
+    """The weight of each block: a spectrum for bands, a map for voxels, or else bars.
+
+    Parameters
+    ----------
+    importances : ndarray of shape (n_blocks,)
+        The weights.
+    bands : ndarray of shape (n_blocks, 2), default=None
+        The edges of each block's band.
+    unit : str, default="Hz"
+        The unit of the edges.
+    mask : ndarray of 2 or 3 dimensions, default=None
+        Marks the blocks' voxels, in the order of ``volume[mask]``. Of a volume, the largest weight
+        along its last axis is drawn.
+    names : list of str, default=None
+        For the bars.
+
+    Attributes
+    ----------
+    ax_, figure_
+        The matplotlib objects, after `plot`.
+    """
+
+    def __init__(
+        self,
+        importances: Array,
+        *,
+        bands: Array | None = None,
+        unit: str = "Hz",
+        mask: ArrayLike | None = None,
+        names: list[str] | None = None,
+    ) -> None:
+        self.importances, self.bands, self.unit = importances, bands, unit
+        self.mask, self.names = mask, names
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, mask: ArrayLike | None = None, ax: Any = None
+    ) -> Self:
+        """Draw a fitted `LogDetClassifierCV` or `LogDetRegressorCV`, or a pipeline with one.
+
+        A `FilterBankCovariance` in the pipeline gives the bands.
+        """
+        steps = _steps_of(estimator)
+        if (importances := getattr(steps[-1], "block_importances_", None)) is None:
+            raise ValueError(
+                f"{steps[-1]!r} has no weights of blocks. Pass a LogDetClassifierCV or a "
+                "LogDetRegressorCV that is fitted on blocks."
+            )
+        bank = next((step for step in steps if isinstance(step, FilterBankCovariance)), None)
+        if bank is not None and mask is None:
+            return cls(importances, bands=bank.bands_, unit=_unit_of(bank)).plot(ax)
+        return cls(importances, mask=mask, names=steps[-1].block_names_).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure."""
+        volume = None if self.mask is None else samples_to_volume(self.importances, self.mask)
+        if volume is not None and volume.ndim not in (2, 3):
+            raise ValueError(f"mask must have 2 or 3 dimensions, not the shape {volume.shape}.")
+        self.ax_ = ax = axes_or_new(ax, (6.4, 4))
+        self.figure_ = ax.figure
+        if volume is not None:
+            self._plot_map(ax, np.ma.masked_array(volume, ~np.asarray(self.mask, bool)))
+            return self
+        if self.bands is not None:
+            centres, widths = self.bands.mean(axis=1), np.ptp(self.bands, axis=1)
+            ax.bar(centres, self.importances, widths, alpha=0.5, edgecolor="C0")
+            ax.set_xlabel(f"Frequency ({self.unit})")
+        else:
+            positions = np.arange(len(self.importances))
+            ax.stairs(self.importances, np.append(positions, len(positions)) - 0.5, fill=True)
+            ax.set_xlabel("Block")
+            if len(positions) <= 30:
+                texts = self.names or list(map(str, positions))
+                ax.set_xticks(
+                    positions, texts, parse_math=False, rotation=90 * (sum(map(len, texts)) > 60)
+                )
+        ax.set_ylabel("Importance")
+        return self
+
+    def _plot_map(self, ax: Any, volume: Any) -> None:
+        image = volume.max(axis=2) if volume.ndim == 3 else volume
+        drawn = ax.imshow(image.T, "viridis", origin="lower", vmin=0)
+        ax.figure.colorbar(drawn, ax=ax, label="Importance")
+        ax.set(xlabel="First axis (voxels)", ylabel="Second axis (voxels)")
+
+
+def _unit_of(bank: FilterBankCovariance) -> str:
+    return "Hz" if bank.sfreq_ else "cycles per time sample"
