@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import sklearn_logdet as logdet
 from sklearn_logdet._samples.matrices import Matrices
-from sklearn_logdet.divergences._interface import Measure
+from sklearn_logdet.divergences._measure import Measure
 
 from . import tasks
 from .cases import descriptors, learners, matrices, rkhs

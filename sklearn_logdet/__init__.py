@@ -1,6 +1,7 @@
 """Classify and cluster covariance descriptors with Alpha-Beta log-det divergences."""
 
 from . import divergences, linalg
+from ._descriptors.course import TimeCourseCovariance, WindowedCovariance
 from ._descriptors.covariance import CovarianceDescriptor
 from ._descriptors.erp import ERPCovariance
 from ._descriptors.filter_bank import FilterBankCovariance
@@ -19,6 +20,7 @@ from ._descriptors.tensors import (
 )
 from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
 from ._estimators.ensemble.on_descriptors import LogDetClassifierCV, LogDetRegressorCV
+from ._estimators.ensemble.on_signals import AutoLogDetClassifier, AutoLogDetRegressor
 from ._estimators.kernel import LogDetDistance, LogDetKernel
 from ._estimators.neighbors import (
     LogDetKNeighborsClassifier,
@@ -49,6 +51,8 @@ from ._utils.storage import publish
 __version__ = "0.2.0"
 
 __all__ = [
+    "AutoLogDetClassifier",
+    "AutoLogDetRegressor",
     "BlockDiagonal",
     "Blocks",
     "CommonSubspace",
@@ -78,7 +82,9 @@ __all__ = [
     "RegionCovariance",
     "RepairSPD",
     "TangentSpace",
+    "TimeCourseCovariance",
     "TimeDelay",
+    "WindowedCovariance",
     "WithDomains",
     "ab_divergence",
     "ab_kernel",

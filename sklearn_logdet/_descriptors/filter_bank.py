@@ -1,7 +1,7 @@
 """One covariance for each frequency band."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from .._linalg.formulas import EPSILON
 from .._utils.indices import evenly_spaced
 from .._utils.memory import check_memory
 from .._utils.types import Array
-from .._utils.validation import as_numbers, check_count, check_option, check_real
+from .._utils.validation import check_count, check_option, check_real
 from . import shrinkage as estimators
 from .bands import coefficients, lay_bands, mean_spectrum, passband
 from .shrinkage import diagonals
@@ -32,7 +32,7 @@ class FilterBankCovariance(SignalTransformer):
 
     Parameters
     ----------
-    bands : sequence of (low, high) or int, default=None
+    bands : list or dict of (low, high), or int, default=None
         The edges in Hz, or a number of overlapping bands to lay over the spectrum that the
         training signals occupy. None is 8, or fewer for short trials. A band has to be at least
         1 over the trial's duration wide.
@@ -70,7 +70,7 @@ class FilterBankCovariance(SignalTransformer):
 
     def __init__(
         self,
-        bands: Sequence[tuple[float, float]] | int | None = None,
+        bands: Sequence[Any] | Mapping[str, Any] | int | None = None,
         *,
         sfreq: float | None = None,
         output: str = "covariance",
@@ -104,14 +104,8 @@ class FilterBankCovariance(SignalTransformer):
 
     def _sampling_rate(self, signals: Signals) -> float | None:
         given = None if self.sfreq is None else check_real(self.sfreq, "sfreq", above=0)
-        if not signals.recordings:
-            return given
-        recorded = signals.recordings[0].sfreq
-        if given is not None and abs(given / recorded - 1) > 0.01:
-            raise ValueError(
-                f"sfreq={given:g}, but the epochs are sampled at {recorded:g} Hz. Leave it at None."
-            )
-        return recorded
+        _check_rate(signals, given)
+        return signals.recordings[0].sfreq if signals.recordings else given
 
     def _laid_bands(self, signals: Signals) -> Array:
         shortest = int(signals.lengths.min())
@@ -124,8 +118,9 @@ class FilterBankCovariance(SignalTransformer):
         return lay_bands(spectrum, count, min(2 / shortest, 0.5)) * (self.sfreq_ or 1)
 
     def _given_bands(self) -> Array:
-        edges = as_numbers(self.bands, "bands").astype(float)
-        if edges.shape[1:] != (2,) or not edges.size:
+        listed = list(self.bands.values()) if isinstance(self.bands, Mapping) else self.bands
+        edges = np.array(listed, dtype=object)
+        if edges.shape[1:] != (2,) or not edges.size or not all(map(np.isscalar, edges.flat)):
             raise ValueError(
                 f"bands must be a number or pairs of edges, such as [(8, 13)], not {self.bands!r}."
             )
@@ -139,7 +134,7 @@ class FilterBankCovariance(SignalTransformer):
                     f"The band {low:g}-{high:g} Hz reaches above the Nyquist frequency, "
                     f"{self.sfreq_ / 2:g} Hz. Lower it, or check sfreq."
                 )
-        return edges
+        return edges.astype(float)
 
     def _check_widths(self, signals: Signals) -> None:
         shortest, (low, high) = (
@@ -174,6 +169,7 @@ class FilterBankCovariance(SignalTransformer):
 
     def _transform(self, signals: Signals) -> Array:
         _check_filterable(signals)
+        _check_rate(signals, self.sfreq_)
         self._check_widths(signals)
         n, dtype = (
             signals.n_channels,
@@ -217,6 +213,15 @@ def _check_filterable(signals: Signals) -> None:
             f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, too "
             "few for any band. Drop it, or check rowvar."
         )
+
+
+def _check_rate(signals: Signals, sfreq: float | None) -> None:
+    for recording in signals.recordings:
+        if sfreq is not None and abs(sfreq / recording.sfreq - 1) > 0.01:
+            raise ValueError(
+                f"sfreq={sfreq:g}, but the epochs are sampled at {recording.sfreq:g} Hz. Correct "
+                "sfreq, or resample them."
+            )
 
 
 def _coherence(cross_spectra: Array) -> Array:

@@ -1,5 +1,6 @@
 """Reading multichannel signals in the forms that people hold them."""
 
+import copy
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,7 @@ class Signals:
     recordings: Sequence[Recording] = ()  # The distinct ones, of samples that came as Epochs.
     has_known_axes = True  # As tables and Epochs have, and plain arrays have not.
     block: int | None = None  # Which of each sample's blocks these are, if it has several.
+    positions: Array | None = None  # Where these stood in X, if they are a selection.
 
     def __init__(
         self, samples: Array | list[Array], names: Names, ids: list[Any] | None = None
@@ -39,8 +41,28 @@ class Signals:
     def __len__(self) -> int:
         return len(self.samples)
 
+    def take(self, rows: Array) -> "Signals":
+        """Return some of the samples, which errors still call by their place in X."""
+        other, is_array = copy.copy(self), isinstance(self.samples, np.ndarray)
+        other.samples = self.samples[rows] if is_array else [self.samples[k] for k in rows]  # type: ignore[index]
+        other.positions = rows if self.positions is None else self.positions[rows]
+        return other
+
+    def with_lengths(self, least: int, most: int | None) -> "Signals":
+        """Return the samples, mirrored at their end or cut there if too short or too long."""
+        lengths = self.lengths
+        if least <= lengths.min() and lengths.max() <= (most or np.inf):
+            return self
+        other = copy.copy(self)
+        other.samples = [
+            np.pad(sample[:, :most], ((0, 0), (0, max(least - length, 0))), "symmetric")
+            for sample, length in zip(self.samples, lengths, strict=True)
+        ]
+        return other
+
     def name_sample(self, index: int) -> str:
         """Say which sample this is, in the user's terms."""
+        index = index if self.positions is None else self.positions[index]
         if self.block is not None:
             return f"Block {self.block} of X[{index}]"
         return f"X[{index}]" if self.ids is None else f"Group {self.ids[index]!r}"

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._samples.domains import WithDomains
+from .._samples.reading import as_unchecked_stacks
 from .._utils.base import StackEstimator, StackOutputMixin, atomic
 from .._utils.types import Array
-from .._utils.validation import as_square_stack, check_count
+from .._utils.validation import check_count
 from .signals import Signals
 from .transformer import SignalTransformer
 
@@ -85,9 +86,8 @@ class BlockDiagonal(StackOutputMixin, StackEstimator):
     @atomic
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check that the blocks tile matrices X of shape (n_samples, n, n)."""
-        n = self.n_features_in_ = as_square_stack(
-            self._prepare(WithDomains.strip(X), reset=True), "X"
-        ).shape[-1]
+        parts, _ = as_unchecked_stacks(self._prepare(WithDomains.strip(X), reset=True))
+        n = self.n_features_in_ = parts[0].stack.shape[-1]
         sizes = [check_count(size, "each block size") for size in np.atleast_1d(self.block_sizes)]
         sizes = sizes if np.ndim(self.block_sizes) else sizes * (n // sizes[0])
         if sum(sizes) != n:
@@ -101,6 +101,7 @@ class BlockDiagonal(StackOutputMixin, StackEstimator):
     def transform(self, X: Any) -> Any:
         """Return the matrices with zeros outside the blocks."""
         self._check_fitted()
-        stack = as_square_stack(self._prepare(WithDomains.strip(X), reset=False), "X")
-        self._check_size(stack)
-        return WithDomains.carry(X, stack * self.mask_)
+        parts, restore = as_unchecked_stacks(self._prepare(WithDomains.strip(X), reset=False))
+        for part in parts:
+            self._check_size(part.stack)
+        return WithDomains.carry(X, restore([part.stack * self.mask_ for part in parts]))

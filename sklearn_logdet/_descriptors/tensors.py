@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from .._linalg.lapack import adjoint
 from .._samples.domains import WithDomains
+from .._samples.reading import as_unchecked_stacks
 from .._utils.base import StackEstimator, StackOutputMixin, atomic
 from .._utils.types import Array
 from .._utils.validation import (
+    CURE_OF_VOXELS,
     as_numbers,
     as_square,
-    as_square_stack,
     as_symmetric,
     check_option,
     check_real,
@@ -184,35 +185,30 @@ class RepairSPD(StackOutputMixin, StackEstimator):
     def __init__(self, floor: float = 1e-3) -> None:
         self.floor = floor
 
-    def _repair(self, X: Any, reset: bool) -> tuple[Array, Array]:
+    def _repair(self, X: Any, reset: bool) -> tuple[Any, Array]:
         """Return the repaired matrices, and which were changed."""
         floor = check_real(self.floor, "floor", above=1e-12, most=1)
-        stack = as_symmetric(as_square_stack(self._prepare(WithDomains.strip(X), reset), "X"), "X")
-        if not reset:
-            self._check_fitted()
-            self._check_size(stack)
-        eigenvalues = np.linalg.eigvalsh(stack)
-        floors = floor * np.abs(eigenvalues).max(axis=-1)
-        if (empty := np.flatnonzero(floors == 0)).size:
-            raise ValueError(
-                f"{name_samples('X', empty, stack.shape[:-2])} is all zero, which is background "
-                "and no tensor. Mask it out with volume_to_samples."
-            )
-        # A repaired matrix needs no second repair.
-        changed = eigenvalues[..., 0] < floors * (1 - 1e-6)
-        eigenvalues, vectors = np.linalg.eigh(stack[changed])
-        lifted = np.maximum(eigenvalues, floors[changed, None])
-        stack[changed] = vectors * lifted[:, None, :] @ adjoint(vectors)
+        parts, restore = as_unchecked_stacks(self._prepare(WithDomains.strip(X), reset))
+        stacks = [as_symmetric(*part) for part in parts]
+        largest = max(stacks, key=lambda stack: stack.shape[-1])
+        if reset:
+            self.n_features_in_ = largest.shape[-1]
+        self._check_fitted()
+        self._check_size(largest)
+        by_part = [
+            _lift(stack, part.name, floor) for stack, part in zip(stacks, parts, strict=True)
+        ]
+        changed = by_part[0] if len(parts) == 1 else np.column_stack(by_part)
         if changed.size >= 10 and changed.mean() > _MANY:
             advice = (
                 "Check the mask, and the order given to tensors_from_components."
-                if stack.shape[-1] == 3
+                if largest.shape[-1] == 3
                 else "Check that they are covariances, with their diagonal, and not logarithms."
             )
             warnings.warn(
                 f"{changed.sum()} of {changed.size} matrices need repair. {advice}", stacklevel=3
             )
-        return stack, changed
+        return restore(stacks), changed
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Count the matrices of X, of shape (n_samples, n, n) or blocks, that need repair."""
@@ -223,7 +219,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Return the repaired matrices, and count the changed ones."""
         stack, changed = self._repair(X, reset=True)
-        self.n_features_in_, self.n_repaired_ = stack.shape[-1], int(changed.sum())
+        self.n_repaired_ = int(changed.sum())
         return WithDomains.carry(X, stack)
 
     def transform(self, X: Any) -> Any:
@@ -233,3 +229,20 @@ class RepairSPD(StackOutputMixin, StackEstimator):
     def needs_repair(self, X: Any) -> Array:
         """Return whether `transform` changes each matrix."""
         return self._repair(X, reset=False)[1]
+
+
+def _lift(stack: Array, name: str, floor: float) -> Array:
+    """Repair in place; return which matrices needed it."""
+    eigenvalues = np.linalg.eigvalsh(stack)
+    floors = floor * np.abs(eigenvalues).max(axis=-1)
+    if (empty := np.flatnonzero(floors == 0)).size:
+        cure = CURE_OF_VOXELS if stack.ndim == 4 else "Mask it out with volume_to_samples."
+        raise ValueError(
+            f"{name_samples(name, empty, stack.shape[:-2])} is all zero, which is background and "
+            f"no tensor. {cure}"
+        )
+    changed = eigenvalues[..., 0] < floors * (1 - 1e-6)  # A repaired one needs no second repair.
+    eigenvalues, vectors = np.linalg.eigh(stack[changed])
+    lifted = np.maximum(eigenvalues, floors[changed, None])
+    stack[changed] = vectors * lifted[:, None, :] @ adjoint(vectors)
+    return changed

@@ -13,27 +13,15 @@ from .grouping import group_rows
 from .signals import Signals, check_names, read_signals
 
 
-class SignalTransformer(StackOutputMixin, StackEstimator):
-    """A transformer of signals. Subclasses supply `_fit` and `_transform`."""
+class SignalEstimator(StackEstimator):
+    """An estimator that reads signals in any form, and checks later ones against the first."""
 
     rowvar: bool | None
     _depends_on: tuple[str, ...] = ("band",)  # See `Recording.check_matches`.
-    # Routed `groups` are usually a splitter's subjects, so they come here only if asked for.
-    __metadata_request__fit = __metadata_request__transform = {"groups": False}  # noqa: RUF012
 
     @property
     def _takes_signals(self) -> bool:
         return True
-
-    def _fit(self, signals: Signals, y: Any) -> None:
-        raise NotImplementedError
-
-    def _transform(self, signals: Signals) -> Any:
-        raise NotImplementedError
-
-    def _fit_transform(self, signals: Signals, y: Any) -> Any:
-        self._fit(signals, y)
-        return self._transform(signals)
 
     def _read_signals(self, X: Any, rowvar: bool) -> Signals:
         return read_signals(X, rowvar)
@@ -97,6 +85,23 @@ class SignalTransformer(StackOutputMixin, StackEstimator):
                 f"{self.n_features_in_}. If X has its channels on the other axis, transpose it, "
                 "or check rowvar."
             )
+
+
+class SignalTransformer(StackOutputMixin, SignalEstimator):
+    """A transformer of signals. Subclasses supply `_fit` and `_transform`."""
+
+    # Routed `groups` are usually a splitter's subjects, so they come here only if asked for.
+    __metadata_request__fit = __metadata_request__transform = {"groups": False}  # noqa: RUF012
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        raise NotImplementedError
+
+    def _transform(self, signals: Signals) -> Any:
+        raise NotImplementedError
+
+    def _fit_transform(self, signals: Signals, y: Any) -> Any:
+        self._fit(signals, y)
+        return self._transform(signals)
 
     @atomic
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from .._pairwise.functions import row_blocks
 from .._pairwise.sources import Computed, Precomputed, Source
 from .._parallel.progress import progress
-from .._samples.base import Samples, check_block_names
+from .._samples.base import Samples, check_block_names, cure_of_mismatch
 from .._samples.blocks import Blocks
 from .._samples.matrices import MatrixSamples
 from .._samples.reading import as_samples
@@ -38,9 +38,7 @@ class DescriptorEstimator(StackEstimator):
         self.n_features_in_ = samples.n_blocks if isinstance(samples, Blocks) else samples.size
         self._layout, self._block_names, self._scale_range = samples.layout, samples.names, None
         if isinstance(samples, MatrixSamples):
-            scales = np.sort(samples.log_scales)
-            median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
-            self._scale_range = float(scales[0]), float(median), float(scales[-1])
+            self._scale_range = scale_range(samples.log_scales)
 
     def _read_queries(self, X: Any, *, any_scale: bool = False) -> Samples:
         self._check_fitted()
@@ -48,17 +46,24 @@ class DescriptorEstimator(StackEstimator):
         if samples.layout != self._layout:
             raise ValueError(
                 f"X holds {samples.layout}, but {type(self).__name__} was fitted on "
-                f"{self._layout}. Make both with the same channels and the same fitted descriptor."
+                f"{self._layout}. {cure_of_mismatch(samples.layout, self._layout)}"
             )
         check_block_names(samples.names, self._block_names, "at fit")
         is_new = samples is not X  # Or else another estimator has seen them, and warned.
         if is_new and not any_scale and self._scale_range and isinstance(samples, MatrixSamples):
-            _warn_if_far(samples.log_scales, *self._scale_range)
+            warn_if_far(samples.log_scales, *self._scale_range)
         return samples
 
 
-def _warn_if_far(log_scales: Array, low: float, middle: float, high: float) -> None:
-    # Most queries lie outside the training range by a margin, and far from its middle.
+def scale_range(log_scales: Array) -> tuple[float, float, float]:
+    """Return the least, the median and the largest."""
+    scales = np.sort(log_scales)
+    median = (scales[len(scales) // 2] + scales[(len(scales) - 1) // 2]) / 2
+    return float(scales[0]), float(median), float(scales[-1])
+
+
+def warn_if_far(log_scales: Array, low: float, middle: float, high: float) -> None:
+    """Warn if most queries lie well outside the training `scale_range`, and far from its middle."""
     reach, margin = math.log(_SUSPICIOUS_SCALE / 2), math.log(10)
     least, most = min(middle - reach, low - margin), max(middle + reach, high + margin)
     if 2 * np.count_nonzero((log_scales < least) | (log_scales > most)) > len(log_scales):

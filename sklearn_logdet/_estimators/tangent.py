@@ -12,7 +12,7 @@ from .._samples.reading import as_matrices
 from .._samples.vectors import VectorLayout
 from .._utils.base import atomic
 from .._utils.types import Array
-from .._utils.validation import as_finite_rows, as_numbers, check_weights
+from .._utils.validation import as_finite_rows, as_numbers, check_real, check_weights
 from ..divergences._alpha_beta.divergence import resolve_measure
 from ..divergences._interface import Divergence, Iteration
 from .base import DescriptorEstimator
@@ -34,6 +34,8 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
     divergence : "ab" or Divergence, default="ab"
         An object from `sklearn_logdet.divergences` replaces `alpha` and `beta`, and gives the
         centroid and the vectors, whose lengths are then its distances from M.
+    tol : float, default=1e-10
+        How closely to find the centroid: see `ab_mean`. For features, 0.1 serves as well.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
 
@@ -56,11 +58,13 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
         alpha: float = 0.0,
         beta: float = 0.0,
         divergence: str | Divergence = "ab",
+        tol: float = 1e-10,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
         self.divergence = divergence
+        self.tol = tol
         self.n_jobs = n_jobs
 
     @atomic
@@ -68,7 +72,8 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
         matrices = as_matrices(self._read_training(X))
         weights = check_weights(sample_weight, len(matrices))
         self._measure = resolve_measure(self.divergence, self.alpha, self.beta, None, default=0)
-        self.reference_ = self._measure.mean(matrices, weights, Iteration(n_jobs=self.n_jobs))
+        iteration = Iteration(tol=check_real(self.tol, "tol", above=0), n_jobs=self.n_jobs)
+        self.reference_ = self._measure.mean(matrices, weights, iteration)
         self._reference = matrices.like(self.reference_[None])
         return matrices
 

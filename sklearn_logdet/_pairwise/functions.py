@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._samples.base import Samples, check_block_names
+from .._samples.base import Samples, check_block_names, cure_of_mismatch
 from .._samples.reading import as_samples
 from .._tiles import tiling
 from .._utils import validation
@@ -24,7 +24,7 @@ def check_comparable(X: Samples, Y: Samples, x_name: str = "X", y_name: str = "Y
     if X.layout != Y.layout:
         raise ValueError(
             f"{x_name} holds {X.layout}, but {y_name} holds {Y.layout}. "
-            "Make both with the same channels and the same fitted descriptor."
+            + cure_of_mismatch(X.layout, Y.layout)
         )
     check_block_names(X.names, Y.names, f"in {y_name}")
 

@@ -130,6 +130,18 @@ class Samples(Collection, ABC):
         ]
 
 
+def cure_of_mismatch(layout: str, other: str) -> str:
+    """Say how to give two collections the same `layout`."""
+    if ("block" in layout) != ("block" in other):
+        return (
+            "Matrices have the shape (n_samples, n, n), and blocks (n_samples, n_blocks, n, n). "
+            "For a single sample pass [X]; for a volume of tensors, mask it with volume_to_samples."
+        )
+    if "weights" in layout + other:
+        return "Give both the same blocks and, through Blocks, the same weights."
+    return "Make both with the same channels and the same fitted descriptor."
+
+
 def check_block_names(names: list[str] | None, expected: list[str] | None, where: str) -> None:
     """Refuse blocks that are not the expected ones, if both are named."""
     if names is not None and expected is not None and names != expected:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._linalg import costs
 from .._linalg.protocols import LOG_DETERMINANT
@@ -35,7 +34,7 @@ class Blocks(MatrixSamples, tag="blocks"):
     X : dict or array-like
         One of those forms, or a dict from names to stacks of shape (n_samples, n, n) or
         (n_samples, n_blocks, n, n). The stacks may differ in n.
-    weights : array-like of shape (n_blocks,), default=None
+    weights : array-like of shape (n_blocks,) or dict by name, default=None
         Non-negative factors on the blocks' divergences. None is 1 for each.
 
     Attributes
@@ -54,14 +53,25 @@ class Blocks(MatrixSamples, tag="blocks"):
            [1.785, 0.   ]])
     """
 
-    def __init__(self, X: Any, *, weights: ArrayLike | None = None) -> None:
+    def __init__(self, X: Any, *, weights: Any = None) -> None:
         if isinstance(X, Blocks):
             vars(self).update(X.state(), derived={})
         else:
             self._check_and_keep(*read_parts(X, "X"))
         if weights is not None:
-            weights = check_weights(weights, self.n_blocks, "weights")
+            weights = check_weights(self._by_position(weights), self.n_blocks, "weights")
             self.weights = None if (weights == 1).all() else weights
+
+    def _by_position(self, weights: Any) -> Any:
+        if not hasattr(weights, "items"):  # As a dict and a pandas Series have.
+            return weights
+        named = {str(key): weight for key, weight in weights.items()}
+        for names in (self.names or [""], map(str, range(self.n_blocks))):
+            if set(keys := list(names)) == named.keys():
+                return [named[key] for key in keys]
+        raise ValueError(
+            f"weights has the keys {list(named)}, but the blocks' names are {self.names}."
+        )
 
     @classmethod
     def from_parts(cls, parts: list[Part], names: list[str] | None) -> Self:

@@ -40,6 +40,8 @@ def _from_format_1(names: set[str], state: State) -> None:
         )
     if names & {"TangentSpace", "Recenter"}:
         state["divergence"] = "ab"
+    if "TangentSpace" in names:
+        state["tol"] = 1e-10
     if "_whiteners" in state:
         state["_whiteners"] = {key: (one[None],) for key, one in state["_whiteners"].items()}
     if "_negative_directions" in state:
@@ -72,7 +74,12 @@ def _from_format_1(names: set[str], state: State) -> None:
 def _gather_members(state: State) -> None:
     models = state["_members"]
     if "spatial" in models:
-        emphasis = models["spatial"][0].emphasis
+        emphasis = (kernel := models["spatial"][0]).emphasis
+        # Whole matrices become upper triangles of the same norm.
+        stack = kernel.training.view(emphasis.filters.dtype).reshape(-1, kernel.n, kernel.n)
+        i, j = np.triu_indices(kernel.n)
+        upper = stack[:, i, j] * np.where(i == j, 1, np.sqrt(2))
+        kernel.training = np.hstack([upper.real, upper.imag[:, (i != j) & np.iscomplexobj(upper)]])
         emphasis.filters, emphasis.importances = (emphasis.filters[None],), np.ones(1)
     own = {"models": models, "space": state["tangent_space_"], "n_jobs": state["n_jobs"]}
     state["_members"] = STORED_CLASSES["members"].from_state(own)

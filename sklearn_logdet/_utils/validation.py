@@ -17,6 +17,7 @@ _CLASS_KINDS = ("binary", "multiclass")
 # How far rounding alone can move an entry or an eigenvalue of a correlation matrix.
 _ASYMMETRY_LIMIT = {"single": 1e-4, "double": 1e-6}
 _EIGENVALUE_FLOOR = {"single": 8 * 2.0**-23, "double": 64 * 2.0**-52}
+CURE_OF_VOXELS = "To compare subjects, keep only the voxels that all of them have."
 _CURE_OF_CONNECTOMES = (
     "Connectomes are often stored so. Put 1 back on the diagonal of a correlation matrix, and undo "
     "a Fisher transform with np.tanh first."
@@ -39,7 +40,7 @@ def as_numbers(X: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(X)
         if array.dtype == object:  # A Series or object array of samples.
-            array = np.array(array.tolist())
+            array = np.array(X := array.tolist())
     except ValueError as error:
         raise ValueError(_describe_ragged(list(X), name)) from error
     if array.dtype.kind not in _NUMBER_KINDS:
@@ -63,7 +64,8 @@ def _describe_ragged(samples: list[Any], name: str) -> str:
     else:
         cure = (
             "Matrices of different sizes cannot be compared: keep the channels or regions that "
-            "all samples share."
+            "all samples share. If these are the blocks of one sample, pass one block at a time, "
+            "or use pairwise_divergences."
         )
     return f"{name}[{odd}] has shape {shapes[odd]}, but {name}[0] has shape {shapes[0]}. {cure}"
 
@@ -182,6 +184,7 @@ def check_finite(stack: np.ndarray, name: str, shape: tuple[int, ...]) -> None:
             if n > 1 and np.array_equal(is_lacking, np.eye(n))
             else "Drop the sample, or estimate it with CovarianceDescriptor(nan_policy='omit')."
         )
+        cure += f" {CURE_OF_VOXELS}" if n == 3 and len(shape) == 2 else ""
         raise ValueError(
             f"{name_samples(name, bad, shape)} is not finite: it contains NaN or infinity. {cure}"
         )
@@ -243,7 +246,7 @@ def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: flo
     if not matrix.any():
         return (
             "it is all zero. Leave out flat trials; in a tensor volume, leave out the "
-            "background with a mask, through volume_to_samples."
+            f"background with a mask, through volume_to_samples. {CURE_OF_VOXELS}"
         )
     low, high = np.linalg.eigvalsh(matrix)[[0, -1]]
     span = f"its eigenvalues run from {low:.3g} to {high:.3g}"

@@ -1,6 +1,6 @@
 """Displays in scikit-learn's style. They need matplotlib only when they draw."""
 
-from ._importances import BlockImportanceDisplay
+from ._importances import BlockImportanceDisplay, ViewsDisplay
 from ._pairwise import EmbeddingDisplay, PairwiseDisplay
 from ._plane import DivergencePlaneDisplay, SearchDisplay
 from ._tensors import TensorSliceDisplay
@@ -12,4 +12,5 @@ __all__ = [
     "PairwiseDisplay",
     "SearchDisplay",
     "TensorSliceDisplay",
+    "ViewsDisplay",
 ]

@@ -9,12 +9,16 @@ from sklearn.pipeline import Pipeline
 from .._descriptors.filter_bank import FilterBankCovariance
 from .._descriptors.tensors import samples_to_volume
 from .._utils.types import Array
-from ._common import axes_or_new
+from ._common import axes_or_new, pyplot
 
 
 def _steps_of(estimator: Any) -> list[Any]:
     model = getattr(estimator, "best_estimator_", estimator)
-    return list(model) if isinstance(model, Pipeline) else [model]
+    return (
+        [step for part in model for step in _steps_of(part)]
+        if isinstance(model, Pipeline)
+        else [model]
+    )
 
 
 class BlockImportanceDisplay:
@@ -67,7 +71,7 @@ class BlockImportanceDisplay:
                 "LogDetRegressorCV that is fitted on blocks."
             )
         bank = next((step for step in steps if isinstance(step, FilterBankCovariance)), None)
-        if bank is not None and mask is None:
+        if bank is not None and mask is None and len(bank.bands_) == len(importances):
             return cls(importances, bands=bank.bands_, unit=_unit_of(bank)).plot(ax)
         return cls(importances, mask=mask, names=steps[-1].block_names_).plot(ax)
 
@@ -102,6 +106,66 @@ class BlockImportanceDisplay:
         drawn = ax.imshow(image.T, "viridis", origin="lower", vmin=0)
         ax.figure.colorbar(drawn, ax=ax, label="Importance")
         ax.set(xlabel="First axis (voxels)", ylabel="Second axis (voxels)")
+
+
+class ViewsDisplay:
+    """What an Auto estimator chose: the weight of each view, and beside it that of each band.
+
+    Parameters
+    ----------
+    weights : dict
+        The weight of each view, by name.
+    spectrum : BlockImportanceDisplay, default=None
+        The bands of the filter bank that counts most.
+
+    Attributes
+    ----------
+    ax_, figure_
+        The matplotlib objects, after `plot`. Those of the bands are in `spectrum`.
+    """
+
+    def __init__(
+        self, weights: dict[str, float], spectrum: BlockImportanceDisplay | None = None
+    ) -> None:
+        self.weights, self.spectrum = weights, spectrum
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw a fitted `AutoLogDetClassifier` or `AutoLogDetRegressor`, or a pipeline with one."""
+        model = _steps_of(estimator)[-1]
+        if not hasattr(model, "views_"):
+            raise ValueError(f"{model!r} has no views. Pass a fitted Auto estimator.")
+        weights = dict.fromkeys(model.cv_results_["view"], 0.0)
+        for view, weight in zip(
+            model.cv_results_["view"], model.cv_results_["weight"], strict=True
+        ):
+            weights[view] += float(weight)
+        banks = [
+            name
+            for name in model.block_importances_
+            if isinstance(model.views_[name], FilterBankCovariance)
+        ]
+        if not banks:
+            return cls(weights).plot(ax)
+        bank = model.views_[name := max(banks, key=weights.__getitem__)]
+        spectrum = BlockImportanceDisplay(
+            model.block_importances_[name], bands=bank.bands_, unit=_unit_of(bank)
+        )
+        return cls(weights, spectrum).plot(ax)
+
+    def plot(self, ax: Any = None, *, spectrum_ax: Any = None) -> Self:
+        """Draw on `ax`, with the bands on `spectrum_ax` if given; or both on a new figure."""
+        if ax is None and spectrum_ax is None and self.spectrum is not None:
+            ax, spectrum_ax = pyplot().subplots(1, 2, figsize=(10.5, 4), layout="constrained")[1]
+        self.ax_ = ax = axes_or_new(ax, (6, 4))
+        self.figure_ = ax.figure
+        names = sorted(self.weights, key=self.weights.__getitem__)
+        ax.barh(range(len(names)), [self.weights[name] for name in names])
+        ax.set_yticks(range(len(names)), names, parse_math=False)
+        ax.set(xlabel="Weight", title="Views")
+        if self.spectrum is not None and spectrum_ax is not None:
+            self.spectrum.plot(spectrum_ax).ax_.set_title("Bands")
+        return self
 
 
 def _unit_of(bank: FilterBankCovariance) -> str:

@@ -314,7 +314,7 @@ def test_other_blocks_than_at_fit_are_refused():
     assert_array_equal(model.predict(X), model.predict(table))
     for other, message in [
         (X[:, :2], "2 blocks of size 3.*3 blocks of size 3"),
-        (X[0], "matrices of size 3.*3 blocks"),
+        (X[0], "matrices of size 3.*3 blocks.*single sample"),
         (table.iloc[:, ::-1], "'band 2' where 'band 0' stood"),
         (Blocks(X, weights=[1, 2, 3]), "with the weights"),
     ]:
@@ -348,6 +348,28 @@ def test_tensors_of_several_subjects_are_repaired():
     repair = logdet.RepairSPD().fit(X)
     assert np.argwhere(repair.needs_repair(X)).tolist() == [[4, 2]]
     assert_allclose(repair.transform(X)[4, 2], np.diag([1, 1, 1e-3]))
+
+
+@pytest.mark.parametrize("sizes", [(3, 3), (3, 2)])
+def test_a_repair_keeps_names_weights_and_sizes(sizes):
+    stacks = stacks_of(sizes)
+    X = Blocks(FORMS["pandas"](stacks), weights=pd.Series({"band 1": 0, "band 0": 2}))
+    expected = 2 * pairwise_divergences(stacks[0])
+    assert_allclose(pairwise_divergences(logdet.RepairSPD().fit_transform(X)), expected)
+    stacks[1][5, 0, 0] *= -1
+    repair, table = logdet.RepairSPD(), FORMS["pandas"](stacks)
+    assert repair.fit_transform(table).names == ["band 0", "band 1"]
+    assert np.argwhere(repair.needs_repair(table)).tolist() == [[5, 1]]
+    with pytest.raises(ValueError, match="keys"):
+        Blocks(X, weights={"alpha": 1, "beta": 2})
+
+
+@pytest.mark.parametrize("form", ["pandas", "lists", "Blocks"])
+def test_functions_that_broadcast_refuse_unequal_blocks(form):
+    X = FORMS[form](stacks_of((3, 2)))
+    for function in (ab_divergence, logdet.geodesic):
+        with pytest.raises(ValueError, match="one block at a time"):
+            function(X, X)
 
 
 def test_plots_take_blocks(X):

@@ -112,6 +112,8 @@ def test_epochs_bring_their_rate_and_domains_pass_through():
         bank.transform(epochs.copy().resample(64, verbose=False))
     with pytest.raises(ValueError, match="sampled at 128 Hz"):
         FilterBankCovariance(BANDS, sfreq=100).fit(epochs)
+    with pytest.raises(ValueError, match="sampled at 128 Hz"):
+        FilterBankCovariance(dict(enumerate(BANDS)), sfreq=100).fit(X).transform(epochs)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +123,7 @@ def test_epochs_bring_their_rate_and_domains_pass_through():
         ({"bands": [(10, 10.5)]}, r"10-10.5 Hz is too narrow for X\[2\].*1.28 Hz"),
         ({"bands": [(13, 8)]}, "low < high"),
         ({"bands": (8, 13)}, "pairs of edges"),
+        ({"bands": [(None, 13)]}, "pairs of edges"),
         ({"bands": 60}, "only 100 time samples"),
         ({"bands": BANDS, "sfreq": None}, "sampling rate"),
         ({"output": "phase"}, "output must be"),

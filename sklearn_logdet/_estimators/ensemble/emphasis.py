@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._linalg import eigen
 from ..._linalg.lapack import adjoint
+from ..._linalg.symmetric import as_vectors, vector_length
 from ..._samples.vectors import VectorLayout
 from ..._utils.indices import slices
 from ..._utils.storage import Stored
@@ -59,8 +60,8 @@ class NoEmphasis(Emphasis, tag="no emphasis"):
         return X.vectors
 
 
-def _over_variance(values: Array, variances: Array) -> Array:
-    # What is constant by structure holds rounding noise, which must not be blown up.
+def over_variance(values: Array, variances: Array) -> Array:
+    """Divide, but give 0 for what is constant by structure and holds only rounding noise."""
     is_varying = variances > max(1e-16 * variances.max(), 1e-24)
     return np.divide(values, variances, out=np.zeros_like(variances), where=is_varying)
 
@@ -70,7 +71,7 @@ class EntryEmphasis(Emphasis, tag="entry emphasis"):
 
     def fit_transform(self, X: Coordinates, effects: Effects) -> Array:
         explained, total = effects.explained_and_total(X.vectors)
-        self.weights = _over_variance(np.sqrt(explained), total)
+        self.weights = over_variance(np.sqrt(explained), total)
         return self.transform(X)
 
     def transform(self, X: Coordinates) -> Array:
@@ -117,12 +118,11 @@ class SpatialEmphasis(Emphasis, tag="spatial emphasis"):
         if X.samples.n_blocks == 1:
             self.importances = np.ones(1)
             return features
-        widths = [run[0, 0].nbytes // 8 for run in runs]
-        layout = VectorLayout([len(run) for run in runs], [run.shape[2] for run in runs], widths)
+        layout = VectorLayout.of(X.reference)
         explained, total = map(layout.sums, effects.explained_and_total(features))
-        self.importances = _over_variance(explained, total) ** _SHARE_EXPONENT + 1e-300
+        self.importances = over_variance(explained, total) ** _SHARE_EXPONENT + 1e-300
         self.importances /= self.importances.sum()
-        scales = np.sqrt(_over_variance(self.importances, total))
+        scales = np.sqrt(over_variance(self.importances, total))
         by_run = zip(self.filters, np.split(scales, np.cumsum(layout.counts)[:-1]), strict=True)
         self.filters = tuple(filters * np.sqrt(own)[:, None, None] for filters, own in by_run)
         features *= layout.spread(scales)
@@ -155,13 +155,15 @@ class PowerEmphasis(SpatialEmphasis, tag="power emphasis"):
 
 
 def _filtered(filters: Array, run: Array) -> Array:
-    """Return the entries of ``filters @ X @ filters^H``, with a row for each sample."""
+    """Return ``filters @ X @ filters^H`` as a vector, with a row for each sample."""
     n_blocks, n_samples, n, _ = run.shape
     right = np.ascontiguousarray(adjoint(filters))
-    out = np.empty((n_samples, n_blocks, n, n), np.result_type(filters, run))
+    out = np.empty((n_samples, n_blocks, vector_length(n, run.dtype.kind == "c")))
     # X is Hermitian, so both products can run over many samples' rows at once.
     for part in slices(n_samples, max(2**16 // run[:, 0].size, 64 // n)):
         half = (run[:, part].reshape(n_blocks, -1, n) @ right).reshape(n_blocks, -1, n, n)
         whole = adjoint(half).reshape(n_blocks, -1, n) @ right
-        out[part] = whole.reshape(half.shape).swapaxes(0, 1)
-    return out.reshape(n_samples, -1).view(float)
+        out[part] = (
+            as_vectors(whole.reshape(-1, n, n)).reshape(n_blocks, -1, out.shape[2]).swapaxes(0, 1)
+        )
+    return out.reshape(n_samples, -1)

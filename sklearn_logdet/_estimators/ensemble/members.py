@@ -1,6 +1,6 @@
 """The kernel ridge models that are fitted on one kind of descriptor."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..tangent import TangentSpace
 from .coordinates import Coordinates
 from .emphasis import Effects, Emphasis, EntryEmphasis, NoEmphasis, PowerEmphasis, SpatialEmphasis
 from .problem import Problem
+from .waveforms import SharpWaveformEmphasis, WaveformEmphasis
 
 RELATIVE_GAMMA = 0.3
 _NEARLY_LINEAR = 0.01  # A target is often linear in the logarithms, and lies beyond the data.
@@ -30,6 +31,8 @@ _EMPHASES: dict[str, type[Emphasis]] = {
     "spatial": SpatialEmphasis,
     "entries": EntryEmphasis,
     "power": PowerEmphasis,
+    "waveform": WaveformEmphasis,
+    "sharp waveform": SharpWaveformEmphasis,
 }
 
 
@@ -46,17 +49,26 @@ class _EmphasisKernel(Stored, tag="emphasis kernel"):
         effects = Effects(problem.targets, problem.weights_of(rows), problem.is_regression)
         features = self.emphasis.fit_transform(X, effects)
         self.training = features if len(landmarks) == len(features) else features[landmarks]
-        squares = self._squared_distances(features)
+        # If most samples are landmarks, the symmetric product of all takes less time.
+        is_most = 3 * len(landmarks) > 2 * len(features)
+        products = (
+            (features @ features.T).take(landmarks, axis=1)
+            if is_most
+            else features @ self.training.T
+        )
+        squares = self._squared_distances(features, products)
         is_linear = problem.is_regression and isinstance(self.emphasis, NoEmphasis)
         relative_gamma = _NEARLY_LINEAR if is_linear else RELATIVE_GAMMA
         self.gamma = relative_gamma / spread_among(squares[landmarks]).scale
         return to_kernel(squares, self.gamma)
 
     def transform(self, X: Coordinates) -> Array:
-        return to_kernel(self._squared_distances(self.emphasis.transform(X)), self.gamma)
+        features = self.emphasis.transform(X)
+        return to_kernel(self._squared_distances(features, features @ self.training.T), self.gamma)
 
-    def _squared_distances(self, features: Array) -> Array:
-        squares, norms = features @ self.training.T, squared_norms(self.training)
+    def _squared_distances(self, features: Array, products: Array) -> Array:
+        """Turn the products with the landmarks into squared distances, in place."""
+        squares, norms = products, squared_norms(self.training)
         for part in slices(len(features), 2**15 // len(norms)):
             sums, own = squared_norms(features[part])[:, None] + norms, squares[part]
             own *= -2
@@ -77,7 +89,11 @@ class Members(Stored, tag="members"):
         self.n_jobs = n_jobs
 
     def fit(
-        self, names: Sequence[str], samples: Any, problem: Problem, kernel: LogDetKernel
+        self,
+        names: Sequence[str],
+        samples: Any,
+        problem: Problem,
+        kernel: LogDetKernel | None = None,
     ) -> dict[str, Array]:
         """Add models, and return their held-out scores. `kernel` is the divergence's template."""
         count = _count_landmarks(samples)
@@ -87,8 +103,8 @@ class Members(Stored, tag="members"):
             "Fit on some of them, or use LogDetNystroem with a linear model.",
         )
         if isinstance(samples, MatrixSamples) and set(names) - {"divergence"}:
-            self.space = TangentSpace(alpha=0.5, beta=0.5, n_jobs=self.n_jobs).fit(samples)
-        X = Coordinates(samples, self.space)
+            self.space = TangentSpace(alpha=0.5, beta=0.5, tol=0.3, n_jobs=self.n_jobs).fit(samples)
+        X, kernel = Coordinates(samples, self.space), kernel or LogDetKernel(n_jobs=self.n_jobs)
         return {name: self._fit_one(name, X, problem, count, kernel) for name in names}
 
     def _fit_one(
@@ -143,6 +159,10 @@ class Members(Stored, tag="members"):
         kernel, ridge = self.models[name]
         return ridge.predict(kernel.transform(X.samples if name == "divergence" else X))
 
+    def keep_only(self, names: Collection[str]) -> None:
+        """Forget the other models."""
+        self.models = {name: self.models[name] for name in names}
+
     def block_importances(self, weights: dict[str, float]) -> Array | None:
         """Return each block's share in the models that weight the blocks, if there are any."""
         names = [name for name in ("spatial", "power") if name in self.models]
@@ -161,7 +181,7 @@ def tangent_members(samples: Samples, is_regression: bool) -> list[str]:
 
 def _count_landmarks(samples: Any) -> int:
     """Return enough for a linear rule and some curvature, or all samples if that is little more."""
-    n_entries = samples.size * samples.dimension
+    n_entries = samples.size * samples.dimension if isinstance(samples, Samples) else 0
     count = min(max(n_entries, _FEW_LANDMARKS), _MOST_LANDMARKS)
     return len(samples) if len(samples) <= 1.5 * count else count
 

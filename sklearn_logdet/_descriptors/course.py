@@ -1,0 +1,131 @@
+"""Covariances that see how a trial unfolds in time, without any labels."""
+
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from .._linalg.lapack import adjoint
+from .._utils.types import Array
+from .._utils.validation import check_count
+from .covariance import CovarianceDescriptor
+from .shrinkage import second_moments
+from .signals import Signals
+from .transformer import SignalTransformer
+
+_DEFAULT_COSINES = 32
+
+
+def cosine_coefficients(signals: Signals, count: int) -> Array:
+    """Return each channel's mean product with the `count` slowest cosines of unit power.
+
+    The cosines span the trial, whatever its length. Those that it is too short for get 0.
+    """
+    out = np.zeros((len(signals), signals.n_channels, count), signals.dtype)
+    for indices, stack in signals.finite_batches():
+        n_times = stack.shape[2]
+        out[indices, :, :n_times] = fft.dct(stack, norm="ortho")[:, :, :count] / np.sqrt(n_times)
+    return out
+
+
+class TimeCourseCovariance(SignalTransformer):
+    """Describe each trial by its covariance together with its slow time course.
+
+    With M the trial's products with some slow cosines and C its covariance, the descriptor is
+    ``[[C + M M^T, M], [M^T, I]]``. One cosine gives ``mean="embed"``. It serves evoked responses
+    like `ERPCovariance`, but needs no labels, and takes trials of unequal length.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        Number of cosines; they reach up to half as many cycles in a trial. None is 32, or half
+        the usual number of time samples if that is less.
+    rowvar : bool, default=None
+        See `CovarianceDescriptor`.
+
+    Attributes
+    ----------
+    n_components_ : int
+        Number of cosines. The matrices have that many rows more than there are channels.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import TimeCourseCovariance
+    >>> from sklearn_logdet.datasets import make_epochs
+    >>> epochs, y = make_epochs(20, n_channels=4, random_state=0)
+    >>> TimeCourseCovariance(6).fit_transform(epochs).shape
+    (20, 10, 10)
+    """
+
+    _depends_on = ("band", "onset")
+
+    def __init__(self, n_components: int | None = None, *, rowvar: bool | None = None) -> None:
+        self.n_components = n_components
+        self.rowvar = rowvar
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        self.n_components_ = int(np.clip(np.median(signals.lengths) // 2, 1, _DEFAULT_COSINES))
+        if self.n_components is not None:
+            self.n_components_ = check_count(self.n_components, "n_components")
+        self.descriptor_ = CovarianceDescriptor(mean="embed").fit(signals)
+
+    def _transform(self, signals: Signals) -> Array:
+        n, covariances = signals.n_channels, self.descriptor_.estimate(signals)[1]
+        courses = cosine_coefficients(signals, self.n_components_)
+        courses[:, :, 0] -= self.descriptor_.offsets_
+        identity = np.broadcast_to(
+            np.eye(self.n_components_), (len(signals), *[self.n_components_] * 2)
+        )
+        extended = np.hstack([courses, identity])
+        out = extended @ adjoint(extended)
+        out[:, :n, :n] += covariances
+        return out
+
+
+class WindowedCovariance(SignalTransformer):
+    """Estimate one covariance matrix for each of some successive windows of each trial.
+
+    The output has the shape (n_samples, n_windows, n_channels, n_channels), which every estimator
+    reads as blocks. Each is taken about the mean of the whole trial, and is shrunk towards the
+    trial's covariance, so a window may be flat or short.
+
+    Parameters
+    ----------
+    n_windows : int, default=3
+        Number of equal parts.
+    rowvar : bool, default=None
+        See `CovarianceDescriptor`.
+
+    Examples
+    --------
+    >>> from sklearn_logdet import WindowedCovariance
+    >>> from sklearn_logdet.datasets import make_epochs
+    >>> epochs, y = make_epochs(20, n_channels=4, random_state=0)
+    >>> WindowedCovariance().fit_transform(epochs).shape
+    (20, 3, 4, 4)
+    """
+
+    _depends_on = ("band", "onset")
+
+    def __init__(self, n_windows: int = 3, *, rowvar: bool | None = None) -> None:
+        self.n_windows = n_windows
+        self.rowvar = rowvar
+
+    def _fit(self, signals: Signals, y: Any) -> None:
+        check_count(self.n_windows, "n_windows")
+        self.descriptor_ = CovarianceDescriptor().fit(signals)
+
+    def _transform(self, signals: Signals) -> Array:
+        if (lengths := signals.lengths).min() < self.n_windows:
+            raise ValueError(
+                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, "
+                f"too few for {self.n_windows} windows. Drop it, or use fewer windows."
+            )
+        n, (means, whole) = signals.n_channels, self.descriptor_.estimate(signals)
+        out = np.empty((len(signals), self.n_windows, n, n), signals.dtype)
+        for indices, stack in signals.batches():
+            centred = (stack - means[indices, :, None]) * ~self.descriptor_.flat_channels_[:, None]
+            for k, window in enumerate(np.array_split(centred, self.n_windows, axis=2)):
+                share = max(0.5 * n / (n + window.shape[2]), 0.02)
+                out[indices, k] = (1 - share) * second_moments(window) + share * whole[indices]
+        return out

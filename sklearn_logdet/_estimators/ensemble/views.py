@@ -1,0 +1,153 @@
+"""The descriptors through which the Auto estimators look at signals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils import _safe_indexing, get_tags  # The first is documented, despite its name.
+
+from ..._descriptors.course import TimeCourseCovariance, WindowedCovariance
+from ..._descriptors.covariance import CovarianceDescriptor
+from ..._descriptors.epochs import is_epochs
+from ..._descriptors.filter_bank import FilterBankCovariance
+from ..._descriptors.signals import Signals
+from ..._descriptors.structure import TimeDelay
+from ..._samples.base import Samples
+from ..._samples.reading import as_samples
+from ..._utils.indices import evenly_spaced, slices
+from ..._utils.storage import Stored
+from ..._utils.types import Array
+from .members import Members
+from .problem import Problem
+from .waveforms import Waveforms
+
+_CHUNK_ENTRIES = 2**19  # Of signals that are described at once. Delays copy them a dozen times.
+
+
+def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) -> dict[str, Any]:
+    """Return those that signals of this usual length are long enough for, and that cost little."""
+    n = signals.n_channels
+    views: dict[str, Any] = {
+        "covariance": CovarianceDescriptor(),
+        "time course": TimeCourseCovariance(),
+    }
+    if n_times >= 15:
+        views["3 windows"] = WindowedCovariance(3)
+    # Narrow bands of many channels cost much, and hold little unless the trials are long.
+    counts = {
+        min(6, n_times // 6): True,
+        24: n <= 32 or n_times >= 12 * n,
+        64: n <= 16 or n_times >= 64 * n,
+    }
+    for count, is_affordable in counts.items():
+        if is_affordable and 2 <= count <= n_times // 6 and signals.dtype.kind != "c":
+            views[f"{count} bands"] = FilterBankCovariance(count, sfreq=sfreq)
+    if n <= 48 and n_times >= 6:
+        count = min(12, 96 // n - 1)
+        delays = (
+            np.geomspace(1, n_times // 4, count) if count > 2 else np.sqrt([n_times / 16]).clip(1)
+        )
+        views["delays"] = make_pipeline(
+            TimeDelay(sorted(set(map(round, delays)))), CovarianceDescriptor(rowvar=True)
+        )
+    return {**views, "waveform": Waveforms()}
+
+
+def default_views(
+    signals: Signals, is_live: Array, sfreq: float | None, n_jobs: int | None
+) -> dict[str, "View"]:
+    """Return fitted views. `is_live` marks the channels of each trial that are not flat."""
+    lengths, views = signals.lengths, {}
+    usual = int(np.median(lengths))
+    has_one_length = np.mean(lengths == usual) > 0.8
+    # Among these trials, no channel is always flat by chance.
+    few = np.unique([*evenly_spaced(len(signals), 32), *is_live.argmax(axis=0), lengths.argmin()])
+    for name, descriptor in _default_descriptors(signals, usual, sfreq).items():
+        if not isinstance(descriptor, TimeCourseCovariance | WindowedCovariance | Waveforms):
+            limits: tuple[int, int | None] = usual // 2, None
+        else:  # Times count from the start of the trial, unless trials differ in their pace.
+            limits = (usual, usual) if has_one_length else (min(usual, 3), None)
+        rows = evenly_spaced(len(signals), 200) if isinstance(descriptor, Waveforms) else few
+        descriptor.fit(signals.take(rows).with_lengths(*limits))
+        views[name] = View(descriptor, n_jobs, limits)
+    return views
+
+
+def named_views(views: Any) -> dict[str, Any]:
+    """Return the user's views by name. The text "default" stands for the default ones."""
+    items = views.items() if isinstance(views, Mapping) else views
+    if isinstance(views, str) or not np.iterable(items) or not len(views):
+        raise ValueError(f"views must be None, or a list or a dict of transformers, not {views!r}.")
+    named: dict[str, Any] = {}
+    for item in items:
+        name, view = item if isinstance(item, tuple) else (type(item).__name__, item)
+        if not (hasattr(view, "transform") or (isinstance(view, str) and view == "default")):
+            raise ValueError(f"The view {view!r} is neither a transformer nor 'default'.")
+        named[name if name not in named else f"{name} {len(named) + 1}"] = view
+    return named
+
+
+def _may_use_targets(descriptor: Any) -> bool:
+    if isinstance(descriptor, Pipeline):
+        return any(_may_use_targets(step) for _, step in descriptor.steps)
+    is_ours = type(descriptor).__module__ == "sklearn_logdet"
+    return (
+        not is_ours
+        or get_tags(descriptor).target_tags.required
+        or hasattr(descriptor, "transformer")
+    )
+
+
+def take(X: Any, rows: Array) -> Any:
+    """Return some samples of signals in any form."""
+    if len(rows) == len(X):
+        return X
+    if isinstance(X, Signals):
+        return X.take(rows)
+    return X[rows] if is_epochs(X) else _safe_indexing(X, rows)
+
+
+class View(Stored, tag="view"):
+    """A descriptor, and the models on its output.
+
+    A default view takes standardised `Signals`, which it brings within its `lengths`. Any other
+    takes X as the user gave it.
+    """
+
+    def __init__(
+        self, descriptor: Any, n_jobs: int | None, lengths: tuple[int, int | None] | None = None
+    ) -> None:
+        self.descriptor, self.lengths, self.members = descriptor, lengths, Members(n_jobs)
+        self.is_default = lengths is not None
+        self.uses_targets = not self.is_default and _may_use_targets(descriptor)
+
+    def describe(self, X: Any) -> Any:
+        """Return the fitted descriptor's checked output."""
+        if self.lengths is None:
+            return as_samples(self.descriptor.transform(X), "A view of X")
+        X = X.with_lengths(*self.lengths)
+        step = _CHUNK_ENTRIES // (X.n_channels * int(X.lengths.max()))
+        chunks = (take(X, np.arange(part.start, part.stop)) for part in slices(len(X), step))
+        found = np.concatenate([self.descriptor.transform(chunk) for chunk in chunks])
+        return found if isinstance(self.descriptor, Waveforms) else as_samples(found, "A view of X")
+
+    def refitted_for_folds(
+        self, names: Sequence[str], X: Any, y: Array, problem: Problem
+    ) -> dict[str, Array]:
+        """Do what `Members.fit` does, for a descriptor that each fold has to fit anew."""
+        held_out: dict[str, list[Array]] = {name: [] for name in names}
+        for train, test in problem.splits:
+            inner = View(self.descriptor, self.members.n_jobs)
+            own = problem.subset(train)._replace(splits=[])
+            inner.members.fit(names, inner.fit_describe(take(X, train), y[train]), own)
+            queries = inner.describe(take(X, test))
+            for name in names:
+                held_out[name].append(inner.members.predict(queries, {name: 1.0}))
+        return {name: np.concatenate(parts) for name, parts in held_out.items()}
+
+    def fit_describe(self, X: Any, y: Array) -> Samples:
+        """Fit a copy of a user's descriptor, and return its checked output."""
+        self.descriptor = clone(self.descriptor)
+        return as_samples(self.descriptor.fit_transform(X, y), "A view of X")
