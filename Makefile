@@ -20,6 +20,7 @@ docs: .venv-test/.ready
 benchmark: .venv-test/.ready
 	.venv-test/bin/python -m benchmarks.headline
 	.venv-test/bin/python -m benchmarks.geometries
+	.venv-test/bin/python -m benchmarks.blocks
 	.venv-test/bin/python -m benchmarks.everything
 
 .venv-demo/.ready: EXTRAS =

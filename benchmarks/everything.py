@@ -97,11 +97,20 @@ def careful_share():
         yield share
 
 
+# By the modules `blocks` and `auto`; the last three as views.
+_TIMED_APART = {
+    "Blocks", "FilterBankCovariance", "AutoLogDetClassifier", "AutoLogDetRegressor",
+    "LogDetRegressorCV", "Envelopes", "TimeCourseCovariance", "WindowedCovariance",
+}  # fmt: skip
+
+
 def untimed(names):
     """Return the public functions and estimators that no case is named after."""
     public = [name for name in logdet.divergences.__all__ if name.islower()] + logdet.__all__
     words = {word for name in names for word in re.findall(r"\w+", name)}
-    return sorted(set(public) - words - {"divergences", "linalg", "warm_up", "KeepDomains"})
+    return sorted(
+        set(public) - words - _TIMED_APART - {"divergences", "linalg", "warm_up", "KeepDomains"}
+    )
 
 
 def measure(wanted, ratios):

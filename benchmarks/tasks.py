@@ -13,7 +13,7 @@ import numpy as np
 from scipy.signal import butter, sosfiltfilt
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, StratifiedShuffleSplit
 
-from sklearn_logdet import datasets
+from sklearn_logdet import CovarianceDescriptor, datasets
 
 DATA = Path(os.environ.get("SKLEARN_LOGDET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -186,6 +186,22 @@ def tract_study(n_subjects=60, seed=0):
     scatter = np.eye(3) + 0.04 * rng.standard_normal((n_subjects, len(axes), 3, 3))
     roots = axes * np.sqrt(values)[:, :, None] @ scatter
     return roots @ roots.mT * rng.lognormal(0, 0.02, (n_subjects, 1, 1, 1)), y, mask, is_changed
+
+
+def connectomes(n_regions, seed=0):
+    """Simulate 300 people, in whom the strengths of five of twenty networks follow the age."""
+    rng = np.random.default_rng(seed)
+    networks = rng.standard_normal((n_regions, 20)) * (rng.uniform(size=(n_regions, 20)) < 0.2)
+    ages, slopes = rng.uniform(20, 80, 300), np.append(rng.choice([-0.3, 0.3], 5), np.zeros(15))
+    strengths = np.exp((ages[:, None] - 50) / 30 * slopes + rng.normal(0, 0.2, (300, 20)))
+    series = (
+        (networks * own + 0.2 * rng.standard_normal(networks.shape))
+        @ rng.standard_normal((20, 300))
+        + 2 * rng.standard_normal((n_regions, 300))
+        for own in strengths
+    )
+    X = CovarianceDescriptor(normalize="correlation").fit_transform(list(series))
+    return [Problem(X, ages, [np.split(np.arange(300), [200])], "tensors")]
 
 
 def many_voxels():

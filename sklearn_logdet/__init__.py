@@ -3,6 +3,7 @@
 from . import divergences, linalg
 from ._descriptors.course import TimeCourseCovariance, WindowedCovariance
 from ._descriptors.covariance import CovarianceDescriptor
+from ._descriptors.envelopes import Envelopes
 from ._descriptors.erp import ERPCovariance
 from ._descriptors.filter_bank import FilterBankCovariance
 from ._descriptors.gaussian import GaussianDescriptor
@@ -58,6 +59,7 @@ __all__ = [
     "CommonSubspace",
     "CovarianceDescriptor",
     "ERPCovariance",
+    "Envelopes",
     "FilterBankCovariance",
     "GaussianDescriptor",
     "KeepDomains",

@@ -55,6 +55,10 @@ def pipelines():
         (cov(), logdet.LogDetDistance(squared=True), svc(divergence="precomputed")),
         (logdet.FilterBankCovariance(2), logdet.Recenter(), logdet.LogDetRegressorCV()),
         (cov(), logdet.LogDetClassifierCV()),
+        (logdet.Envelopes([3]), logdet.WindowedCovariance(2), svc()),
+        (logdet.TimeCourseCovariance(2), svc()),
+        (logdet.AutoLogDetClassifier(),),
+        (logdet.AutoLogDetRegressor([logdet.ERPCovariance(n_filters=1), "default"]),),
         (cov(), logdet.LogDetSearchCV(svc(), {"alpha": [0.5, 1]}, cv=2)),
     ]
     return [make_pipeline(*chain) for chain in steps]

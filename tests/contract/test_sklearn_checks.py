@@ -34,6 +34,13 @@ class LiftedToSignals(Lifted):
         return super()._lift(X) @ np.random.default_rng(0).standard_normal((n, 4 * n + 8))
 
 
+class LiftedToShortSignals(LiftedToSignals):
+    """Too short for most views, which would only multiply the time of the checks."""
+
+    def _lift(self, X):
+        return super()._lift(X)[:, :, :8]
+
+
 class LiftedToImages(LiftedToSignals):
     def _lift(self, X):
         return np.tile(super()._lift(X), (1, 2, 1))
@@ -66,6 +73,11 @@ ESTIMATORS = [
     logdet.KeepDomains(StandardScaler()),
     lifted(logdet.CommonSubspace(), LiftedToSignals),
     lifted(logdet.FilterBankCovariance(2), LiftedToSignals),
+    lifted(logdet.TimeCourseCovariance(), LiftedToSignals),
+    lifted(logdet.WindowedCovariance(), LiftedToSignals),
+    lifted(logdet.Envelopes(), LiftedToSignals),
+    lifted(logdet.AutoLogDetClassifier(), LiftedToShortSignals),
+    lifted(logdet.AutoLogDetRegressor(), LiftedToShortSignals),
     lifted(logdet.TimeDelay(), LiftedToSignals),
     lifted(logdet.RegionCovariance(), LiftedToImages),
     lifted(logdet.BlockDiagonal()),

@@ -23,8 +23,9 @@ from .emphasis import Effects, Emphasis, EntryEmphasis, NoEmphasis, PowerEmphasi
 from .problem import Problem
 from .waveforms import SharpWaveformEmphasis, WaveformEmphasis
 
-RELATIVE_GAMMA = 0.3
-_NEARLY_LINEAR = 0.01  # A target is often linear in the logarithms, and lies beyond the data.
+# Gamma times the typical divergence. Numbers, unlike classes, may lie beyond the training data, and
+# are often linear in the logarithms.
+_GAMMA_OF_CLASSES, _GAMMA_OF_NUMBERS, _NEARLY_LINEAR = 0.3, 0.1, 0.01
 _FEW_LANDMARKS, _MOST_LANDMARKS = 800, 2000
 _EMPHASES: dict[str, type[Emphasis]] = {
     "tangent": NoEmphasis,
@@ -57,8 +58,8 @@ class _EmphasisKernel(Stored, tag="emphasis kernel"):
             else features @ self.training.T
         )
         squares = self._squared_distances(features, products)
-        is_linear = problem.is_regression and isinstance(self.emphasis, NoEmphasis)
-        relative_gamma = _NEARLY_LINEAR if is_linear else RELATIVE_GAMMA
+        is_linear = isinstance(self.emphasis, NoEmphasis)
+        relative_gamma = _NEARLY_LINEAR if is_linear else _relative_gamma(problem)
         self.gamma = relative_gamma / spread_among(squares[landmarks]).scale
         return to_kernel(squares, self.gamma)
 
@@ -113,7 +114,9 @@ class Members(Stored, tag="members"):
         everyone, landmarks = np.arange(len(X.samples)), problem.draw(count)
         is_exact, ridge = len(landmarks) == len(everyone), Ridge()
         if name == "divergence":
-            kernel, values = _divergence_kernel(template, X.samples, landmarks)
+            kernel, values = _divergence_kernel(
+                template, _relative_gamma(problem), X.samples, landmarks
+            )
         else:
             kernel = _EmphasisKernel(name)
             values = kernel.fit_transform(X, problem, everyone, landmarks)
@@ -179,6 +182,10 @@ def tangent_members(samples: Samples, is_regression: bool) -> list[str]:
     return ["tangent"] * is_regression + ["spatial", "entries"] + ["power"] * (samples.n_blocks > 1)
 
 
+def _relative_gamma(problem: Problem) -> float:
+    return _GAMMA_OF_NUMBERS if problem.is_regression else _GAMMA_OF_CLASSES
+
+
 def _count_landmarks(samples: Any) -> int:
     """Return enough for a linear rule and some curvature, or all samples if that is little more."""
     n_entries = samples.size * samples.dimension if isinstance(samples, Samples) else 0
@@ -187,13 +194,13 @@ def _count_landmarks(samples: Any) -> int:
 
 
 def _divergence_kernel(
-    template: LogDetKernel, samples: Samples, landmarks: Array
+    template: LogDetKernel, relative_gamma: float, samples: Samples, landmarks: Array
 ) -> tuple[Any, Array]:
     """Return a fitted copy of the template, and the kernel of all samples with the landmarks."""
     kernel, is_exact = clone(template), len(landmarks) == len(samples)
     chosen = samples if is_exact else samples[landmarks]
-    kernel.set_params(relative_gamma=RELATIVE_GAMMA, correction=None)
+    kernel.set_params(relative_gamma=relative_gamma, correction=None)
     values = kernel.fit_transform(chosen)
     if (share := kernel.median_divergence_ / kernel.typical_divergence_) < 1:
-        values = kernel.set_params(relative_gamma=RELATIVE_GAMMA * share).fit_transform(chosen)
+        values = kernel.set_params(relative_gamma=relative_gamma * share).fit_transform(chosen)
     return kernel, values if is_exact else kernel.transform(samples)

@@ -142,7 +142,9 @@ class _OnSignals(FromScores, SignalEstimator):
         signals = None
         if hasattr(self, "scales_"):
             signals = self._read_checked(X, reset=False)
-            warn_if_far(Survey(signals).log_scales(self.scales_), *self._scale_range)
+            survey = Survey(signals)
+            warn_if_far(survey.log_scales(self.scales_), *self._scale_range)
+            signals.warn_if_revived(np.isinf(self.scales_) & survey.variances.any(axis=0))
             signals = Standardized(signals, self.offsets_, self.scales_)
         with one_blas_thread(), config_context(transform_output="default"):
             return np.sum(
@@ -162,9 +164,9 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
 
     Which descriptor suits a task matters far more than any setting of a classifier. So this one
     looks at the signals through several *views*: their covariance, time course, windows, frequency
-    bands and delays. It tries each with the log-det kernel, and gives the best two the other models
-    of `LogDetClassifierCV`. Two more compare the waveforms themselves. Inner folds then weight all
-    models, drop those that add nothing, and calibrate the probabilities.
+    bands, delays and envelopes. It tries each with the log-det kernel, and gives the best two the
+    other models of `LogDetClassifierCV`. Two more compare the waveforms themselves. Inner folds
+    then weight all models, drop those that add nothing, and calibrate the probabilities.
 
     It needs no sampling rate, and does not depend on the channels' units or order. Time and
     memory grow linearly with the number of trials.

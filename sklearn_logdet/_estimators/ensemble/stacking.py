@@ -7,7 +7,9 @@ from ..._linalg.symmetric import squared_norms
 from ..._utils.types import Array
 from .problem import Problem
 
-_IMAGINED_SAMPLES = 20  # The pull towards the first guess is as strong as this many.
+# The pull towards the first guess is as strong as this many samples. Successive numbers tend to
+# have like errors, so they say less than their count suggests.
+_PULL_OF_CLASSES, _PULL_OF_NUMBERS = 20, 100
 
 
 def _about_baselines(scores: Array, problem: Problem) -> tuple[Array, Array]:
@@ -27,9 +29,9 @@ def correlations(scores: Array, problem: Problem) -> Array:
     return _correlations(*_about_baselines(scores, problem))
 
 
-def _weights(scores: Array, targets: Array) -> Array:
+def _weights(scores: Array, targets: Array, n_imagined: int) -> Array:
     guess = np.maximum(_correlations(scores, targets), 1e-3) ** 2
-    pull = max(np.sqrt(_IMAGINED_SAMPLES * squared_norms(scores).mean() / len(targets)), 1e-9)
+    pull = max(np.sqrt(n_imagined * squared_norms(scores).mean() / len(targets)), 1e-9)
     system = np.vstack([scores.reshape(len(scores), -1).T, pull * np.eye(len(scores))])
     orthonormal, triangle = np.linalg.qr(system)
     wanted = orthonormal.T @ np.append(targets, pull * guess / guess.sum())
@@ -43,9 +45,10 @@ def stack(scores: Array, problem: Problem) -> tuple[Array, Array]:
     For classes the weights sum to 1, since the calibration sets the scale.
     """
     centred, targets = _about_baselines(scores, problem)
+    n_imagined = _PULL_OF_NUMBERS if problem.is_regression else _PULL_OF_CLASSES
 
     def fit(chosen: Array) -> Array:
-        weights = _weights(centred[:, chosen], targets[chosen]) + 1e-9
+        weights = _weights(centred[:, chosen], targets[chosen], n_imagined) + 1e-9
         return weights if problem.is_regression else weights / weights.sum()
 
     folds = np.repeat(np.arange(len(problem.splits)), [len(test) for _, test in problem.splits])

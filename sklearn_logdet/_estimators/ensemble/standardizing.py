@@ -29,14 +29,17 @@ class Survey:
             self.means[indices], self.variances[indices] = means, variances.real * ~flat
 
     def offsets_and_scales(self, rows: Array) -> tuple[Array, Array]:
-        """Return each channel's typical level and deviation among some trials."""
+        """Return each channel's typical level and deviation among some trials.
+
+        A channel that never changes gets an infinite one, so that it stays out if it comes alive.
+        """
         means, variances = self.means[rows], self.variances[rows]
         offsets = means[0] + np.mean(means - means[0], axis=0)  # Exact for a constant.
         typical = np.ma.median(np.ma.masked_equal(variances, 0), axis=0)
         typical = np.ma.filled(typical, 0) + np.var(means - offsets, axis=0) * ~variances.any(
             axis=0
         )
-        return offsets, np.sqrt(np.where(typical > 0, typical, 1))
+        return offsets, np.sqrt(np.where(typical > 0, typical, np.inf))
 
     def log_scales(self, scales: Array) -> Array:
         """Return the logarithm of each trial's typical variance, in the units of `scales`."""

@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing, get_tags  # The first is documented, d
 
 from ..._descriptors.course import TimeCourseCovariance, WindowedCovariance
 from ..._descriptors.covariance import CovarianceDescriptor
+from ..._descriptors.envelopes import Envelopes
 from ..._descriptors.epochs import is_epochs
 from ..._descriptors.filter_bank import FilterBankCovariance
 from ..._descriptors.signals import Signals
@@ -23,7 +24,7 @@ from .members import Members
 from .problem import Problem
 from .waveforms import Waveforms
 
-_CHUNK_ENTRIES = 2**19  # Of signals that are described at once. Delays copy them a dozen times.
+_CHUNK_ENTRIES = 2**17  # Of signals that are described at once. Some views copy them thirty times.
 
 
 def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) -> dict[str, Any]:
@@ -51,6 +52,12 @@ def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) ->
         )
         views["delays"] = make_pipeline(
             TimeDelay(sorted(set(map(round, delays)))), CovarianceDescriptor(rowvar=True)
+        )
+    if n <= 12 and n_times >= 6 and signals.dtype.kind != "c":
+        widths = np.geomspace(3, max(n_times / 4, 3), min(8, (64 // n - 1) // 4))
+        views["envelopes"] = make_pipeline(
+            Envelopes(sorted({round(width) | 1 for width in widths})),
+            CovarianceDescriptor(mean="embed", rowvar=True),
         )
     return {**views, "waveform": Waveforms()}
 
