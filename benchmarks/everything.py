@@ -97,10 +97,11 @@ def careful_share():
         yield share
 
 
-# By the modules `blocks` and `auto`; the last three as views.
+# By the modules `blocks`, `auto` and `transfer`, some as parts of a whole job.
 _TIMED_APART = {
     "Blocks", "FilterBankCovariance", "AutoLogDetClassifier", "AutoLogDetRegressor",
     "LogDetRegressorCV", "Envelopes", "TimeCourseCovariance", "WindowedCovariance",
+    "LogDetOutlierDetector", "sliding_windows", "TransferClassifier", "moabb_pipelines",
 }  # fmt: skip
 
 

@@ -19,6 +19,7 @@ from ._descriptors.tensors import (
     tensors_from_components,
     volume_to_samples,
 )
+from ._descriptors.windows import sliding_windows
 from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
 from ._estimators.ensemble.on_descriptors import LogDetClassifierCV, LogDetRegressorCV
 from ._estimators.ensemble.on_signals import AutoLogDetClassifier, AutoLogDetRegressor
@@ -29,11 +30,13 @@ from ._estimators.neighbors import (
     LogDetNearestNeighbors,
 )
 from ._estimators.nystroem import LogDetNystroem
+from ._estimators.outliers import LogDetOutlierDetector
 from ._estimators.projection import LogDetProjection
 from ._estimators.spectral import LogDetSpectralClustering
 from ._estimators.svm import LogDetSVC, LogDetSVR
 from ._estimators.tangent import TangentSpace
-from ._estimators.transfer import Recenter
+from ._estimators.target import TransferClassifier, moabb_pipelines
+from ._estimators.transfer.recenter import Recenter
 from ._linalg.backends import warm_up
 from ._model_selection.search import LogDetSearchCV
 from ._pairwise.functions import (
@@ -73,6 +76,7 @@ __all__ = [
     "LogDetNearestCentroid",
     "LogDetNearestNeighbors",
     "LogDetNystroem",
+    "LogDetOutlierDetector",
     "LogDetProjection",
     "LogDetRegressorCV",
     "LogDetSVC",
@@ -86,6 +90,7 @@ __all__ = [
     "TangentSpace",
     "TimeCourseCovariance",
     "TimeDelay",
+    "TransferClassifier",
     "WindowedCovariance",
     "WithDomains",
     "ab_divergence",
@@ -96,9 +101,11 @@ __all__ = [
     "group_rows",
     "indefiniteness",
     "linalg",
+    "moabb_pipelines",
     "pairwise_divergences",
     "pairwise_divergences_chunked",
     "samples_to_volume",
+    "sliding_windows",
     "tensors_from_components",
     "volume_to_samples",
     "warm_up",

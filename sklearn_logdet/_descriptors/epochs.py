@@ -66,6 +66,18 @@ def is_epochs(X: Any) -> bool:
     return hasattr(X, "get_data") and hasattr(X, "ch_names")
 
 
+def good_channels(recording: Any) -> list[int]:
+    """Return the positions of the data channels of Epochs or a Raw that are not marked bad."""
+    import mne
+
+    by_type = mne.channel_indices_by_type(recording.info, picks="data")
+    picks = sorted(k for kind, found in by_type.items() if kind != "ref_meg" for k in found)
+    picks = [k for k in picks if recording.ch_names[k] not in recording.info["bads"]]
+    if not picks:
+        raise ValueError("X has no good data channel. Pass its get_data() to use all.")
+    return picks
+
+
 def read_epochs(epochs: Any) -> tuple[Array, tuple[str, ...], Recording]:
     """Return the good data channels, their names and the recording."""
     import mne
@@ -76,11 +88,7 @@ def read_epochs(epochs: Any) -> tuple[Array, tuple[str, ...], Recording]:
             "sample."
         )
     info = epochs.info
-    by_type = mne.channel_indices_by_type(info, picks="data")
-    picks = sorted(k for kind, found in by_type.items() if kind != "ref_meg" for k in found)
-    picks = [k for k in picks if epochs.ch_names[k] not in info["bads"]]
-    if not picks:
-        raise ValueError("The epochs have no good data channel. Pass epochs.get_data() to use all.")
+    picks = good_channels(epochs)
     data = epochs.get_data(picks=picks, verbose=False) if len(epochs.events) else np.empty(0)
     if not len(data):
         raise ValueError(

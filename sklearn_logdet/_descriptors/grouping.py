@@ -29,7 +29,7 @@ class Block(np.ndarray):
         if array.ndim != 2 or len(array) != len(self):
             return np.asarray(array)[()]  # A reduction has no rows and columns left.
         keeps_columns = array.shape == self.shape and not (context and context[0] is np.matmul)
-        return _as_block(
+        return as_block(
             np.asarray(array), self.feature_names if keeps_columns else None, self.group
         )
 
@@ -40,7 +40,7 @@ class Block(np.ndarray):
         return part
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _as_block, (np.asarray(self), self.feature_names, self.group)
+        return as_block, (np.asarray(self), self.feature_names, self.group)
 
     def transpose(self, *axes: Any) -> Any:
         """Return a plain array, since its features are no longer in columns."""
@@ -53,13 +53,13 @@ class Block(np.ndarray):
     T = property(transpose)  # type: ignore[assignment]
 
 
-def _as_block(rows: Array, feature_names: tuple[str, ...] | None, group: Any = None) -> Block:
+def as_block(rows: Array, feature_names: tuple[str, ...] | None, group: Any = None) -> Block:
     block = rows.view(Block)
     block.feature_names, block.group = feature_names, group
     return block
 
 
-def _factorize(values: Array) -> Array:
+def factorize(values: Array) -> Array:
     """Give each distinct value a number, in order of first appearance, in linear time."""
     count = len(values)
     if values.dtype.kind in "iu" and int(values.max()) - int(values.min()) < 4 * count:
@@ -72,6 +72,14 @@ def _factorize(values: Array) -> Array:
     items = values.tolist()
     numbers = {value: number for number, value in enumerate(dict.fromkeys(items))}
     return np.fromiter(map(numbers.__getitem__, items), np.intp, count)
+
+
+def joint_codes(keys: list[Array]) -> Array:
+    """Return `factorize` of the combinations of several columns."""
+    codes = factorize(keys[0])
+    for more in map(factorize, keys[1:]):
+        codes = factorize(codes * (more.max() + 1) + more)
+    return codes
 
 
 def group_rows(
@@ -140,11 +148,8 @@ def group_rows(
         raise ValueError("X has no rows.")
 
     keys = columns.several(groups, "groups")
-    codes = _factorize(keys[0])
-    for key in keys[1:]:
-        more = _factorize(key)
-        codes = _factorize(codes * (more.max() + 1) + more)
-    order, bounds = _order_rows(codes, [] if sort_by is None else columns.sort_keys(sort_by))
+    codes = joint_codes(keys)
+    order, bounds = order_rows(codes, [] if sort_by is None else columns.sort_keys(sort_by))
     firsts = order[bounds[:-1]]
     ids = keys[0][firsts]
     if len(keys) > 1:
@@ -159,12 +164,12 @@ def group_rows(
     if table is not None:
         if features is None:
             sampled = [order[bounds[k] : bounds[k + 1]] for k in evenly_spaced(len(ids), 20)]
-            features = _features_but_clocks(table, columns.used, sampled)
+            features = features_but_clocks(table, columns.used, sampled)
         values, names = table_values(table, features, "X")
     kept = np.flatnonzero(np.diff(bounds) >= check_count(min_rows, "min_rows"))
     if not kept.size:
         raise ValueError(f"No group has min_rows={min_rows} rows. Check the groups.")
-    rows = _as_block(values.take(order, axis=0), names)
+    rows = as_block(values.take(order, axis=0), names)
     spans = map(slice, bounds[kept].tolist(), bounds[kept + 1].tolist())
     blocks = np.fromiter(map(super(Block, rows).__getitem__, spans), object)
     for block, group in zip(blocks, ids[kept].tolist(), strict=True):
@@ -173,7 +178,7 @@ def group_rows(
     return Bunch(blocks=blocks, ids=ids[kept], feature_names=names, features=features, **reduced)
 
 
-def _features_but_clocks(table: Any, used: set[Any], rows_of_groups: list[Array]) -> list[Any]:
+def features_but_clocks(table: Any, used: set[Any], rows_of_groups: list[Array]) -> list[Any]:
     unused = [column for column in table.columns if column not in used]
     rows_of_groups = [rows[:1000] for rows in rows_of_groups]
     values, _ = table_values(table[np.concatenate(rows_of_groups)], unused, "X")
@@ -188,7 +193,7 @@ def _features_but_clocks(table: Any, used: set[Any], rows_of_groups: list[Array]
     return [column for column in unused if column not in clocks]
 
 
-def _order_rows(codes: Array, keys: list[Array]) -> tuple[Array, Array]:
+def order_rows(codes: Array, keys: list[Array]) -> tuple[Array, Array]:
     """Return the rows group by group, and where each group starts."""
     by_time = positions = np.arange(len(codes))
     for key in reversed(keys):
@@ -206,7 +211,7 @@ def _order_rows(codes: Array, keys: list[Array]) -> tuple[Array, Array]:
 
 
 def _one_per_group(values: Array, name: str, codes: Array, firsts: Array, ids: Array) -> Array:
-    numbers = _factorize(values)
+    numbers = factorize(values)
     clashes = np.flatnonzero(numbers != numbers[firsts][codes])
     if clashes.size:
         row, group = clashes[0], codes[clashes[0]]

@@ -20,7 +20,7 @@ def _soft_targets(codes: Array, weights: Array, n_classes: int) -> Array:
     return targets * (weights / weights.sum())[:, None]
 
 
-def fit_inverse_temperature(scores: Array, codes: Array, weights: Array) -> float:
+def fit_inverse_temperature(scores: Array, codes: Array, weights: Array, n_tried: int = 1) -> float:
     """Return the factor on `scores` whose softmax predicts the class `codes` best."""
     spread = np.mean(np.ptp(scores, axis=1))
     if not spread > 0:
@@ -31,22 +31,28 @@ def fit_inverse_temperature(scores: Array, codes: Array, weights: Array) -> floa
         return -np.sum(targets * log_softmax(scores * (np.exp(log_factor) / spread), axis=1))
 
     best = minimize_scalar(loss, bounds=_LOG_FACTORS, method="bounded", options={"xatol": 1e-3})
-    trust = _trust(np.log(scores.shape[1]) - best.fun, weights)
+    trust = _trust(np.log(scores.shape[1]) - best.fun, weights, n_tried)
     return float(np.exp(best.x) * trust / spread)
 
 
-def _trust(gain: float, weights: Array) -> float:
+def _trust(gain: float, weights: Array, n_tried: int) -> float:
     """Return how much of a fitted factor to keep, given its gain in mean log-likelihood.
 
     Scores of pure noise agree with the labels half of the time, by a little. As in James-Stein
-    estimation, what chance explains is taken off.
+    estimation, what chance explains is taken off: more for the best of several tried.
     """
     chi_squared = 2 * gain * weights.sum() ** 2 / (weights @ weights)
-    return max(1 - 2 / max(chi_squared, 2), 0.05)
+    by_chance = 2 + 1.5 * np.log(n_tried)
+    return max(1 - by_chance / max(chi_squared, by_chance), 0.05)
 
 
 def fit_softmax(
-    scores: Array, codes: Array, weights: Array, class_weights: Array, class_sizes: Array
+    scores: Array,
+    codes: Array,
+    weights: Array,
+    class_weights: Array,
+    class_sizes: Array,
+    n_tried: int,
 ) -> tuple[float, Array]:
     """Return a factor on `scores` and an offset for each class, under the class weights.
 
@@ -59,7 +65,7 @@ def fit_softmax(
     offsets = np.zeros(len(offsets)) if evens_out else offsets
     spread = np.mean(np.ptp(scores - scores.mean(axis=0), axis=1))
     if not (spread > 0 and (direction.any() or offsets.any())):
-        return fit_inverse_temperature(scores, codes, weights), offsets
+        return fit_inverse_temperature(scores, codes, weights, n_tried), offsets
     targets = _soft_targets(codes, weights, scores.shape[1])
     terms = np.stack([scores / spread, np.broadcast_to(direction, scores.shape)], axis=-1)
 
@@ -71,7 +77,7 @@ def fit_softmax(
     blind = np.array([0.0, 0.0 if evens_out else 1.0])  # The best guess without any scores.
     bounds = [np.exp(_LOG_FACTORS), (None, None)]
     best = minimize(loss, [1, 0], jac=True, method="L-BFGS-B", bounds=bounds)
-    factor, shift = blind + _trust(loss(blind)[0] - best.fun, weights) * (best.x - blind)
+    factor, shift = blind + _trust(loss(blind)[0] - best.fun, weights, n_tried) * (best.x - blind)
     return float(factor / spread), offsets + shift * direction
 
 

@@ -32,18 +32,13 @@ def _from_format_1(names: set[str], state: State) -> None:
     if isinstance(state.get("_training"), Stored) and state["_training"].tag != "precomputed":
         state["_training"] = STORED_CLASSES["computed"].from_state({"samples": state["_training"]})
     if state.pop("_rotation", None) is not None:
-        divergence = sys.modules["sklearn_logdet.divergences"].AlphaBeta(
-            state["alpha"], state["beta"]
-        )
-        state["_measure"] = STORED_CLASSES["measure"].from_state(
-            {"divergence": divergence, "symmetrize": None}
-        )
+        state["_measure"] = _measure_of(state)
     if names & {"TangentSpace", "Recenter"}:
         state["divergence"] = "ab"
     if "TangentSpace" in names:
         state["tol"] = 1e-10
-    if "_whiteners" in state:
-        state["_whiteners"] = {key: (one[None],) for key, one in state["_whiteners"].items()}
+    if "Recenter" in names:
+        _gather_domains(state)
     if "_negative_directions" in state:
         directions = state.pop("_negative_directions")
         state["_negative_part"] = None if directions is None else (directions, directions)
@@ -69,6 +64,32 @@ def _from_format_1(names: set[str], state: State) -> None:
             state["block_axis"] = None
         if "flat_channels_" in state:
             state.update(offsets_=None, _counts_flat_channels=True)
+
+
+def _gather_domains(state: State) -> None:
+    state.update(rescale=False, rotate=False, memory=None)
+    if "_whiteners" not in state:
+        return
+    domains, whiteners = {}, state.pop("_whiteners")
+    for key, matrix in zip(state.pop("domains_"), state.pop("centroids_"), strict=True):
+        centre = _restored("matrices", matrices=matrix[None])
+        # The number of trials was not kept. This is about what a calibration has.
+        own = {"total": 20.0, "count": 20.0, "whiteners": (whiteners[key][None],)}
+        domains[key] = _restored("domain", centroid=centre, centre=centre, **own)
+    settings = {"tol": 1e-10, "memory": None, "n_jobs": state["n_jobs"], "expectation": None}
+    state["_alignment"] = _restored(
+        "alignment", measure=_measure_of(state), domains=domains, **settings
+    )
+    state.update(_rotations={}, _has_followed=True)
+
+
+def _restored(tag: str, **state: Any) -> Stored:
+    return STORED_CLASSES[tag].from_state(state)
+
+
+def _measure_of(state: State) -> Stored:
+    divergence = sys.modules["sklearn_logdet.divergences"].AlphaBeta(state["alpha"], state["beta"])
+    return _restored("measure", divergence=divergence, symmetrize=None)
 
 
 def _gather_members(state: State) -> None:

@@ -19,6 +19,7 @@ from sklearn_logdet import Blocks, ab_divergence, ab_mean, divergences, pairwise
 from sklearn_logdet.plotting import EmbeddingDisplay, PairwiseDisplay
 from tests.helpers import POINTS, spd
 
+pytestmark = pytest.mark.filterwarnings("ignore:Recenter knows of no domains")
 COUNT = 45
 Y = np.arange(COUNT) % 3
 

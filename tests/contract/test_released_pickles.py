@@ -20,6 +20,7 @@ import sklearn_logdet as logdet
 from sklearn_logdet.datasets import make_epochs
 from sklearn_logdet.divergences import AlphaBeta, BuresWasserstein, Gamma, LogEuclidean, Shrunk
 
+pytestmark = pytest.mark.filterwarnings("ignore:Recenter knows of no domains")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
@@ -58,6 +59,8 @@ def pipelines():
         (logdet.Envelopes([3]), logdet.WindowedCovariance(2), svc()),
         (logdet.TimeCourseCovariance(2), svc()),
         (logdet.AutoLogDetClassifier(),),
+        (logdet.TransferClassifier(),),
+        (cov(), logdet.LogDetOutlierDetector()),
         (logdet.AutoLogDetRegressor([logdet.ERPCovariance(n_filters=1), "default"]),),
         (cov(), logdet.LogDetSearchCV(svc(), {"alpha": [0.5, 1]}, cv=2)),
     ]

@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import validate_data
@@ -87,6 +88,8 @@ ESTIMATORS = [
     lifted(logdet.TangentSpace()),
     lifted(logdet.Recenter()),
     lifted(logdet.LogDetProjection()),
+    lifted(logdet.LogDetOutlierDetector()),
+    lifted(logdet.TransferClassifier(make_pipeline(logdet.Recenter(), logdet.LogDetSVC()))),
     lifted(logdet.RKHSDescriptor(n_components=4), LiftedToSignals),
     lifted(logdet.GaussianDescriptor(), LiftedToSignalsAndBack),
     lifted(logdet.KroneckerDescriptor(), LiftedToSignalsAndBack),
@@ -117,6 +120,8 @@ def expected_failures(estimator):
     if isinstance(estimator, logdet.ERPCovariance) and estimator.cv:
         checks = ["check_transformer_general", "check_transformer_data_not_an_array"]
         return dict.fromkeys(checks, "fit_transform cross-fits; cv=None passes")
+    if isinstance(estimator, logdet.TransferClassifier):
+        return {"check_methods_subset_invariance": "the samples of a call align each other"}
     if isinstance(estimator, logdet.LogDetKMeans):
         return {"check_sample_weight_equivalence_on_dense_data": "seeding is random, as in KMeans"}
     return {}

@@ -284,11 +284,18 @@ def test_landmarks_are_as_good_as_all_pairs_and_keep_memory_linear(monkeypatch):
     assert peak < len(X) ** 2
 
 
-def test_copies_in_an_oversampled_class_do_not_leak_into_the_folds():
+def test_groups_at_one_level_each_do_not_make_a_regressor_overshoot():
+    levels = np.arange(90) // 30
+    X, queries = (task("none", 90, seed)[0] * np.exp(levels)[:, None, None] for seed in (0, 1))
+    assert AutoLogDetRegressor().fit(X, levels * 1.0, groups=levels).score(queries, levels) > 0.95
+
+
+@pytest.mark.parametrize("views", [None, [logdet.CovarianceDescriptor()]])
+def test_copies_in_an_oversampled_class_do_not_leak_into_the_folds(views):
     X, y = task("none", 60)
     rows = np.r_[np.arange(60), np.tile(np.arange(1, 60, 2), 3)]
-    model = AutoLogDetClassifier().fit(X[rows], y[rows])
-    weighted = AutoLogDetClassifier().fit(X, y, sample_weight=1 + 3 * y)
+    model = AutoLogDetClassifier(views).fit(X[rows], y[rows])
+    weighted = AutoLogDetClassifier(views).fit(X, y, sample_weight=1 + 3 * y)
     assert_array_equal(model.cv_results_["n_samples"], 60)
     assert_allclose(model.predict_proba(X), weighted.predict_proba(X), atol=1e-7)
 

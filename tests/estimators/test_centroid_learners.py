@@ -136,8 +136,6 @@ def test_each_domain_is_whitened_by_its_own_centroid():
         whitener = power(ab_mean(matrices[rows]), -0.5)
         assert_allclose(recentred[rows], whitener @ matrices[rows] @ whitener, atol=1e-9)
     assert_allclose(model.transform(matrices[:1], [0]), recentred[:1])
-    with pytest.raises(ValueError, match=r"Domain 3 has just one sample.*partial_fit"):
-        model.transform(matrices[-1:], [3])
     assert_allclose(
         model.partial_fit(matrices[90:], domains=SUBJECTS[90:]).transform(matrices[-1:], [3]),
         recentred[-1:],

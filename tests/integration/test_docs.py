@@ -104,6 +104,11 @@ def test_examples(monkeypatch, capsys, script, own_file):
     assert re.search(r"accuracy (100|[89]\d)\.\d%|cluster sizes", capsys.readouterr().out)
 
 
+def test_live_example(monkeypatch, capsys):
+    run(monkeypatch, "plot_live_session.py")
+    assert re.search(r"accuracy 9\d\.\d%, with [2-4]\d of", capsys.readouterr().out)
+
+
 @pytest.mark.parametrize("arguments", [[], ["tensors.npy"]])
 def test_large_data_example(arguments):
     output = subprocess.check_output(

@@ -490,7 +490,6 @@ def test_a_channel_that_comes_alive_after_training_is_left_out(model, mean):
 
 def test_recentring_a_new_day_without_domains_is_pointed_out():
     fitted = logdet.Recenter().fit(C[:30])
-    fitted.transform(C[30:])
     with pytest.warns(UserWarning, match="Name the recordings"):
         fitted.transform(G @ C @ G.T)
 

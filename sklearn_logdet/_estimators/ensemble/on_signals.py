@@ -1,13 +1,14 @@
 """The classifier and the regressor that find their own descriptors."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.utils import get_tags
 
+from ..._descriptors.grouping import factorize
 from ..._descriptors.signals import Signals
 from ..._descriptors.transformer import SignalEstimator
 from ..._parallel.blas import one_blas_thread
@@ -17,15 +18,25 @@ from ..._utils.tables import is_table
 from ..._utils.types import Array
 from ..._utils.validation import check_weights
 from ..base import scale_range, warn_if_far
+from ..transfer.alignment import memberships
 from .problem import Problem, pose
 from .selection import Training, Trial, try_views
 from .stacking import stack
 from .standardizing import Standardized, Survey
 from .targets import Classifying, FromScores, Regressing
-from .views import View, default_views, named_views, take
+from .views import View, default_views, first_copies_in, named_views, naming, take
 from .waveforms import Waveforms
 
 _LEAST_SHARE = 0.01  # Of the weights. A model with less is not worth its time at prediction.
+_TRIALS_FOR_HALF = 30  # With this many of its own, a target's model counts as much as the others'.
+
+
+class _HeldOut(NamedTuple):
+    """Combined scores on the inner folds, and the row of X behind each."""
+
+    scores: Array
+    rows: Array
+    problem: Problem
 
 
 class _OnSignals(FromScores, SignalEstimator):
@@ -51,11 +62,12 @@ class _OnSignals(FromScores, SignalEstimator):
         ----------
         X : array-like of shape (n_samples, n_channels, n_times)
             Also a list of trials of unequal length, the blocks of `group_rows`, a list of tables,
-            or MNE Epochs.
+            or MNE Epochs. Inside `WithDomains`, every view is aligned as by `Recenter`.
         y : array-like of shape (n_samples,)
             The targets.
         groups : array-like of shape (n_samples,), default=None
-            The run or subject of each trial. The inner folds keep each whole.
+            The run or subject of each trial. The inner folds keep each whole. None takes the
+            domains, if there are several.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights.
 
@@ -63,53 +75,62 @@ class _OnSignals(FromScores, SignalEstimator):
         -------
         self : object
         """
-        own = {"default": "default"} if self.views is None else named_views(self.views)
-        given = WithDomains.strip(X)
-        signals = (
-            self._read_checked(X, reset=True)
-            if any(isinstance(v, str) for v in own.values())
-            else None
-        )
-        survey = None if signals is None else Survey(signals)
-        count = len(given if signals is None else signals)
-        weights = check_weights(sample_weight, count)
-        targets = self._read_targets(y, weights)
-        firsts = (
-            np.arange(count) if survey is None or signals is None else survey.first_copies(signals)
-        )
-        problem, rows = pose(targets, self._is_regression, weights, firsts, self.cv, groups)
+        self._fit(X, y, groups, sample_weight)
+        return self
 
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None) -> "_HeldOut":
+        own = {"default": "default"} if self.views is None else named_views(self.views)
         views = {
             name: View(one, self.n_jobs) for name, one in own.items() if not isinstance(one, str)
         }
-        given = take(given, rows) if views else None
-        with one_blas_thread(count < 1000), config_context(transform_output="default"):
+        given, signals, survey = WithDomains.strip(X), None, None
+        if len(views) < len(own):
+            survey = Survey(signals := self._read_checked(X, reset=True))
+            firsts = survey.first_copies(signals)
+        else:
+            firsts = first_copies_in(given)
+        weights = check_weights(sample_weight, len(firsts))
+        domains = X.domains if isinstance(X, WithDomains) else None
+        self._has_domains = domains is not None
+        if groups is None and domains is not None and (codes := factorize(domains)).any():
+            groups = codes
+        targets = self._read_targets(y, weights)
+        problem, rows = pose(targets, self._is_regression, weights, firsts, self.cv, groups)
+
+        given, domains = (
+            take(given, rows) if views else None,
+            None if domains is None else domains[rows],
+        )
+        with one_blas_thread(len(rows) < 1000), config_context(transform_output="default"):
             if signals is not None and survey is not None:
                 self.offsets_, self.scales_ = survey.offsets_and_scales(rows)
                 self._scale_range = scale_range(survey.log_scales(self.scales_)[rows])
                 signals = take(Standardized(signals, self.offsets_, self.scales_), rows)
                 is_live = survey.variances[rows] > 0
                 views = {**default_views(signals, is_live, self.sfreq, self.n_jobs), **views}
-            training = Training(signals, given, np.asarray(y)[rows], problem)
+            training = Training(signals, given, np.asarray(y)[rows], domains, problem)
             trials = try_views(views, training, "Views" if self.verbose else None)
-            self._combine(views, trials, problem)
-        return self
+            return _HeldOut(self._combine(views, trials, problem), rows[problem.tested], problem)
 
     def _read_checked(self, X: Any, reset: bool) -> Signals:
-        if is_table(WithDomains.strip(X)) and not get_tags(self).input_tags.two_d_array:
+        bare = WithDomains.strip(X)
+        if (is_table(bare) or getattr(bare, "ndim", 3) == 2) and not get_tags(
+            self
+        ).input_tags.two_d_array:
             raise ValueError(
-                "X is one table, but it has to be cut into trials first. Pass the blocks and the y "
-                "of group_rows."
+                "X is one table, but trials of shape (n_channels, n_times) are needed. Cut a long "
+                "table with group_rows or sliding_windows. For rows that are whole series pass "
+                "X[:, None], and for a single trial [X]."
             )
         return self._read(X, None, None, reset)[0]
 
-    def _combine(self, views: dict[str, View], trials: list[Trial], problem: Problem) -> None:
-        """Weight the models that saw all samples, and keep only those that count."""
+    def _combine(self, views: dict[str, View], trials: list[Trial], problem: Problem) -> Array:
+        """Weight the models that saw all samples, and keep the best; return held-out scores."""
         is_full = np.array([trial.problem is problem for trial in trials])
         shares = np.zeros(len(trials))
         scores = np.array([trial.scores for trial in trials if trial.problem is problem])
         shares[is_full], held_out = stack(scores, problem)
-        self._calibrate(held_out, problem)
+        self._calibrate(held_out, problem, len(views))
         total = shares.sum()
         shares[shares < _LEAST_SHARE * total] = 0
         shares *= total / shares.sum()
@@ -136,27 +157,48 @@ class _OnSignals(FromScores, SignalEstimator):
             **{column: np.concatenate([one[column] for one in judged]) for column in judged[0]},
             "n_samples": np.array([len(trial.problem.targets) for trial in trials]),
         }
+        return held_out
 
-    def _combined_scores(self, X: Any) -> Array:
+    def _described(self, X: Any) -> Iterator[tuple[str, Any]]:
+        """Yield the output of each kept view's descriptor."""
         self._check_fitted()
+        if self._has_domains and not isinstance(X, WithDomains):
+            raise ValueError(
+                f"{type(self).__name__} was fitted with domains. Wrap X in WithDomains."
+            )
         signals = None
         if hasattr(self, "scales_"):
-            signals = self._read_checked(X, reset=False)
-            survey = Survey(signals)
-            warn_if_far(survey.log_scales(self.scales_), *self._scale_range)
+            survey = Survey(signals := self._read_checked(X, reset=False))
+            if not self._has_domains:
+                warn_if_far(survey.log_scales(self.scales_), *self._scale_range)
             signals.warn_if_revived(np.isinf(self.scales_) & survey.variances.any(axis=0))
             signals = Standardized(signals, self.offsets_, self.scales_)
+        for name, view in self._views.items():
+            with naming(name):
+                samples = view.describe(signals if view.is_default else WithDomains.strip(X))
+            yield name, samples
+
+    def adapt(self, X: WithDomains) -> Self:
+        """Add unlabelled trials to their domains, as `Recenter.partial_fit` does. One is enough."""
+        self._check_fitted()
+        if not self._has_domains:
+            raise ValueError(f"{type(self).__name__} aligns only if it is fitted on WithDomains.")
         with one_blas_thread(), config_context(transform_output="default"):
-            return np.sum(
-                [
-                    view.members.predict(
-                        view.describe(signals if view.is_default else WithDomains.strip(X)),
-                        self._weights[name],
-                    )
-                    for name, view in self._views.items()
-                ],
-                axis=0,
-            )
+            self._views = {
+                name: self._views[name].adapted(samples, X.domains)
+                for name, samples in self._described(X)
+            }
+        return self
+
+    def _combined_scores(self, X: Any) -> Array:
+        domains, scores = X.domains if isinstance(X, WithDomains) else None, []
+        with one_blas_thread(), config_context(transform_output="default"):
+            for name, samples in self._described(X):
+                view = self._views[name]
+                scores.append(
+                    view.members.predict(view.aligned(samples, domains), self._weights[name])
+                )
+        return np.sum(scores, axis=0)
 
 
 class AutoLogDetClassifier(Classifying, _OnSignals):
@@ -178,6 +220,10 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         adds the default ones. A view that may learn from y is fitted anew in each inner fold.
     class_weight : dict or "balanced", default=None
         Multiplies each class's odds. With "balanced", `predict` aims at balanced accuracy.
+    target_domain : object, default=None
+        The domain to be predicted, if X has labelled trials of it. They also get a model of their
+        own, which their held-out scores weigh against that of all domains. None takes the smallest
+        domain, if it has under two thirds of the trials of the next.
     cv : int or splitter, default=None
         The inner folds: see `LogDetClassifierCV`.
     sfreq : float, default=None
@@ -201,6 +247,8 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         The fitted descriptors that are kept, by name; "passthrough" for the waveform.
     block_importances_ : dict
         The weight of each band or window, for the kept views that have learnt such weights.
+    target_domain_, target_weight_ : object and float
+        The domain that has a model of its own, and that model's share; or else None and 0.
     offsets_, scales_ : ndarray of shape (n_channels,)
         The default views see each channel less its offset, over its scale.
 
@@ -218,6 +266,7 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         views: Sequence[Any] | Mapping[str, Any] | None = None,
         *,
         class_weight: dict[Any, float] | str | None = None,
+        target_domain: Any = None,
         cv: Any = None,
         sfreq: float | None = None,
         rowvar: bool | None = None,
@@ -226,11 +275,56 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
     ) -> None:
         self.views = views
         self.class_weight = class_weight
+        self.target_domain = target_domain
         self.cv = cv
         self.sfreq = sfreq
         self.rowvar = rowvar
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None) -> _HeldOut:
+        overall = super()._fit(X, y, groups, sample_weight)
+        self.target_domain_, self.target_weight_ = None, 0.0
+        key, rows = self._target(X)
+        rows = np.intersect1d(rows, overall.rows)
+        labels = np.asarray(y).ravel()[rows]
+        if min(np.count_nonzero(labels == label) for label in self.classes_) < 2:
+            return overall
+        self._own = type(self)(self.views, rowvar=self.rowvar, n_jobs=self.n_jobs)
+        weights = check_weights(sample_weight, len(X))[rows]
+        own = AutoLogDetClassifier._fit(self._own, take(X.X, rows), labels, None, weights)
+        positions = np.zeros(len(X), np.intp)
+        positions[overall.rows] = np.arange(len(overall.rows))
+        both = np.array([own.scores, overall.scores[positions[rows[own.rows]]]])
+        # So few trials validate poorly, so their number has a say too.
+        by_count, validated = (
+            len(rows) / (len(rows) + _TRIALS_FOR_HALF),
+            stack(both, own.problem)[0][0],
+        )
+        self.target_domain_, self.target_weight_ = key, float(by_count * (1 - by_count + validated))
+        return overall
+
+    def _target(self, X: Any) -> tuple[Any, Array]:
+        """Return the target domain and its rows, of which there may be none."""
+        members = memberships(X.domains, len(X)) if isinstance(X, WithDomains) else {}
+        if self.target_domain is not None and self.target_domain not in members:
+            raise ValueError(f"target_domain={self.target_domain!r} is not among the domains of X.")
+        if len(members) > 1:
+            smallest, second = sorted(members, key=lambda key: len(members[key]))[:2]
+            key = smallest if self.target_domain is None else self.target_domain
+            if self.target_domain is not None or 3 * len(members[key]) < 2 * len(members[second]):
+                return key, members[key]
+        return None, np.empty(0, np.intp)
+
+    def _combined_scores(self, X: Any) -> Array:
+        scores = super()._combined_scores(X)
+        if (
+            self.target_weight_
+            and (rows := memberships(X.domains, len(X)).get(self.target_domain_)) is not None
+        ):
+            own = AutoLogDetClassifier._combined_scores(self._own, take(X.X, rows))
+            scores[rows] += self.target_weight_ * (own - scores[rows])
+        return scores
 
 
 class AutoLogDetRegressor(Regressing, _OnSignals):

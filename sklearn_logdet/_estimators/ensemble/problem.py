@@ -104,7 +104,7 @@ def _own_splits(y: Array, is_regression: bool, cv: int | None, ids: Array | None
     count = _N_FOLDS if cv is None else check_count(cv, "cv, if it is a number,", least=2)
     codes = np.zeros(len(y), int) if is_regression else y
     if ids is not None:
-        if cv is not None or all(len(set(ids[codes == code])) > 1 for code in set(codes)):
+        if all(len(set(ids[codes == code])) > 1 for code in set(codes)):
             return list(GroupKFold(cv or min(count, len(set(ids)))).split(y, groups=ids))
         warnings.warn(
             f"{'X' if is_regression else 'A class'} lies wholly in one group, so the inner folds "

@@ -11,7 +11,7 @@ from ..._utils.types import Array
 from .members import tangent_members
 from .problem import Problem
 from .stacking import correlations
-from .views import View, take
+from .views import View, naming, take
 from .waveforms import Waveforms
 
 _FITTED_IN_FULL = 2  # Views overlap so much that a third adds nothing but time.
@@ -24,6 +24,7 @@ class Training(NamedTuple):
     signals: Signals | None
     given: Any
     y: Array
+    domains: Array | None
     problem: Problem
 
     def subset(self, rows: Array) -> "Training":
@@ -31,15 +32,19 @@ class Training(NamedTuple):
         if len(rows) == len(self.y):
             return self
         signals, given = (None if X is None else take(X, rows) for X in self[:2])
-        return Training(signals, given, self.y[rows], self.problem.subset(rows))
+        domains = None if self.domains is None else self.domains[rows]
+        return Training(signals, given, self.y[rows], domains, self.problem.subset(rows))
 
     def described_by(self, view: View) -> Any:
-        """Return the view's descriptors, after fitting it unless it is a default one."""
-        return (
+        """Return the view's descriptors, after fitting what it has left to learn."""
+        samples = (
             view.describe(self.signals)
             if view.is_default
             else view.fit_describe(self.given, self.y)
         )
+        if self.domains is not None:
+            view.fit_alignment(samples, self.domains, self.problem)
+        return view.aligned(samples, self.domains)
 
 
 class Trial(NamedTuple):
@@ -57,10 +62,26 @@ def _fit(
     problem = training.problem
     if view.uses_targets:
         view.members.fit(members, samples, problem._replace(splits=[]))
-        scores = view.refitted_for_folds(members, training.given, training.y, problem)
+        scores = _refitted_for_folds(view, members, training)
     else:
         scores = view.members.fit(members, samples, problem)
     return [Trial(name, member, found, problem) for member, found in scores.items()]
+
+
+def _refitted_for_folds(view: View, names: Sequence[str], training: Training) -> dict[str, Array]:
+    """Return the held-out scores of models whose descriptor each fold has to fit anew."""
+    held_out: dict[str, list[Array]] = {name: [] for name in names}
+    for train, test in training.problem.splits:
+        inner, own, tested = (
+            View(view.descriptor, view.members.n_jobs),
+            training.subset(train),
+            training.subset(test),
+        )
+        inner.members.fit(names, own.described_by(inner), own.problem._replace(splits=[]))
+        queries = inner.aligned(inner.describe(tested.given), tested.domains)
+        for name in names:
+            held_out[name].append(inner.members.predict(queries, {name: 1.0}))
+    return {name: np.concatenate(parts) for name, parts in held_out.items()}
 
 
 def _screening_part(training: Training) -> Training:
@@ -80,7 +101,8 @@ def try_views(views: dict[str, View], training: Training, label: str | None) -> 
     trials, described = [], {}
     with progress(len(views) + min(len(others), _FITTED_IN_FULL), label) as advance:
         for name in others:
-            described[name] = part.described_by(views[name])
+            with naming(name):
+                described[name] = part.described_by(views[name])
             trials += _fit(name, views[name], ["divergence"], described[name], part)
             advance()
         merits = correlations(np.array([trial.scores for trial in trials]), part.problem)

@@ -42,14 +42,15 @@ def stack(scores: Array, problem: Problem) -> tuple[Array, Array]:
     """Return non-negative weights, and held-out scores under the weights that other folds give.
 
     Among many models some always fit by chance, so the weights' own folds would flatter them.
-    For classes the weights sum to 1, since the calibration sets the scale.
+    For classes the weights sum to 1, since the calibration sets the scale. For numbers they sum to
+    at most 1: a fold that has to extrapolate would ask for more than the whole model needs.
     """
     centred, targets = _about_baselines(scores, problem)
     n_imagined = _PULL_OF_NUMBERS if problem.is_regression else _PULL_OF_CLASSES
 
     def fit(chosen: Array) -> Array:
         weights = _weights(centred[:, chosen], targets[chosen], n_imagined) + 1e-9
-        return weights if problem.is_regression else weights / weights.sum()
+        return weights / (max(weights.sum(), 1) if problem.is_regression else weights.sum())
 
     folds = np.repeat(np.arange(len(problem.splits)), [len(test) for _, test in problem.splits])
     if len(problem.splits) == 1:

@@ -24,8 +24,8 @@ class FromScores:
         """Return class codes, or columns of standardised numbers."""
         raise NotImplementedError
 
-    def _calibrate(self, held_out: Array, problem: Problem) -> None:
-        """Learn how to read combined scores."""
+    def _calibrate(self, held_out: Array, problem: Problem, n_tried: int = 1) -> None:
+        """Learn how to read combined scores, for which `n_tried` views have competed."""
         raise NotImplementedError
 
     def _judge(self, scores: Array, problem: Problem) -> dict[str, Array]:
@@ -34,7 +34,12 @@ class FromScores:
         targets, weights = problem.targets[tested], problem.weights[tested]
         errors = np.average(np.mean((scores - targets) ** 2, axis=2), axis=1, weights=weights)
         if problem.is_regression:
-            return {"r2": 1 - errors, "squared_error": errors}
+            deviations = targets - np.average(targets, axis=0, weights=weights)
+            variance = np.average(np.mean(deviations**2, axis=1), weights=weights)
+            return {
+                "r2": 1 - errors / variance if variance else 0 * errors,
+                "squared_error": errors,
+            }
         hits = scores.argmax(axis=2) == targets.argmax(axis=1)
         return {"accuracy": np.average(hits, axis=1, weights=weights), "squared_error": errors}
 
@@ -56,14 +61,20 @@ class Classifying(ClassifierMixin, FromScores):
             raise ValueError("y has 1 class, but a classifier needs two.")
         return np.searchsorted(self.classes_, labels)
 
-    def _calibrate(self, held_out: Array, problem: Problem) -> None:
-        codes, tested = problem.targets.argmax(axis=1), problem.tested
+    def _calibrate(self, held_out: Array, problem: Problem, n_tried: int = 1) -> None:
+        # Repeated folds give a sample several scores, but no more evidence.
+        codes, (tested, owners) = (
+            problem.targets.argmax(axis=1),
+            np.unique(problem.tested, return_inverse=True),
+        )
+        sums = np.column_stack([np.bincount(owners, column) for column in held_out.T])
         self._inverse_temperature, self._offsets = fit_softmax(
-            held_out,
+            sums / np.bincount(owners)[:, None],
             codes[tested],
             problem.weights[tested],
             class_weights(self.class_weight, self.classes_, codes, problem.weights),
             np.bincount(codes, problem.weights),
+            n_tried,
         )
 
     def _log_odds(self, X: Any) -> Array:
@@ -101,7 +112,7 @@ class Regressing(RegressorMixin, FromScores):
         self._units = np.array([standard_deviation(column, weights) for column in columns.T])
         return (columns - self._levels) / self._units
 
-    def _calibrate(self, held_out: Array, problem: Problem) -> None:
+    def _calibrate(self, held_out: Array, problem: Problem, n_tried: int = 1) -> None:
         """Do nothing: the weights have set the scale, and the targets are centred."""
 
     def predict(self, X: Any) -> Array:

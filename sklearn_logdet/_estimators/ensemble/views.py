@@ -1,6 +1,9 @@
 """The descriptors through which the Auto estimators look at signals."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import copy
+import hashlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,13 +16,18 @@ from ..._descriptors.covariance import CovarianceDescriptor
 from ..._descriptors.envelopes import Envelopes
 from ..._descriptors.epochs import is_epochs
 from ..._descriptors.filter_bank import FilterBankCovariance
+from ..._descriptors.shrinkage import second_moments
 from ..._descriptors.signals import Signals
 from ..._descriptors.structure import TimeDelay
 from ..._samples.base import Samples
+from ..._samples.matrices import Matrices, MatrixSamples
 from ..._samples.reading import as_samples
 from ..._utils.indices import evenly_spaced, slices
 from ..._utils.storage import Stored
 from ..._utils.types import Array
+from ...divergences._alpha_beta.divergence import AlphaBeta
+from ...divergences._measure import Measure
+from ..transfer.alignment import Alignment, memberships
 from .members import Members
 from .problem import Problem
 from .waveforms import Waveforms
@@ -107,6 +115,25 @@ def _may_use_targets(descriptor: Any) -> bool:
     )
 
 
+def first_copies_in(X: Any) -> Array:
+    """Return, for each sample of any form, the index of the first one that equals it."""
+    items, seen = X.get_data() if is_epochs(X) else X, {}  # type: ignore[var-annotated]
+    if not isinstance(items, list | tuple | np.ndarray):
+        return np.arange(len(X))
+    digests = (hashlib.sha256(np.asarray(item).tobytes()).digest() for item in items)
+    return np.array([seen.setdefault(digest, k) for k, digest in enumerate(digests)])
+
+
+@contextlib.contextmanager
+def naming(view: str) -> Iterator[None]:
+    """Tell in any error which view it comes from."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"This came from the view {view!r}. Your own views get X as you pass it.")
+        raise
+
+
 def take(X: Any, rows: Array) -> Any:
     """Return some samples of signals in any form."""
     if len(rows) == len(X):
@@ -116,12 +143,24 @@ def take(X: Any, rows: Array) -> Any:
     return X[rows] if is_epochs(X) else _safe_indexing(X, rows)
 
 
+def _to_align(samples: Any) -> Any:
+    """Return descriptors as they are, and for waveforms their second moments."""
+    if not isinstance(samples, np.ndarray):
+        return samples
+    moments, n = second_moments(samples), samples.shape[1]
+    return Matrices(
+        moments + (0.01 / n * np.einsum("kii->k", moments)[:, None, None] + 1e-12) * np.eye(n)
+    )
+
+
 class View(Stored, tag="view"):
     """A descriptor, and the models on its output.
 
     A default view takes standardised `Signals`, which it brings within its `lengths`. Any other
     takes X as the user gave it.
     """
+
+    alignment: Alignment | None = None
 
     def __init__(
         self, descriptor: Any, n_jobs: int | None, lengths: tuple[int, int | None] | None = None
@@ -130,31 +169,51 @@ class View(Stored, tag="view"):
         self.is_default = lengths is not None
         self.uses_targets = not self.is_default and _may_use_targets(descriptor)
 
+    def fit_alignment(self, samples: Any, domains: Array, problem: Problem) -> None:
+        """Learn the domains of the descriptor's output, unless that is no matrices."""
+        if isinstance(matrices := _to_align(samples), MatrixSamples):
+            classes = None if problem.is_regression else problem.targets.argmax(axis=1)
+            empty = Alignment(Measure(AlphaBeta(), None), 0.01, None, self.members.n_jobs)
+            self.alignment = empty.fitted(
+                matrices, memberships(domains, len(samples)), problem.weights, classes
+            )
+
+    def adapted(self, samples: Any, domains: Array) -> "View":
+        """Return the view with these trials added to their domains."""
+        other = copy.copy(self)
+        if self.alignment is not None:
+            members = memberships(domains, len(samples), self.alignment.domains)
+            other.alignment = self.alignment.updated(
+                _to_align(samples), members, np.ones(len(samples))
+            )
+        return other
+
+    def aligned(self, samples: Any, domains: Array | None) -> Any:
+        """Return the descriptor's output with each domain whitened, if domains were learnt."""
+        if self.alignment is None:
+            return samples
+        matrices, members = (
+            _to_align(samples),
+            memberships(domains, len(samples), self.alignment.domains),
+        )
+        if samples is matrices:
+            return matrices.like(matrices.join(self.alignment.transform(matrices, members)))
+        waves = np.empty_like(samples)
+        for key, rows in members.items():
+            waves[rows] = self.alignment.domain_of(key, matrices, rows).whiteners[0] @ samples[rows]
+        return waves
+
     def describe(self, X: Any) -> Any:
         """Return the fitted descriptor's checked output."""
         if self.lengths is None:
-            return as_samples(self.descriptor.transform(X), "A view of X")
+            return as_samples(self.descriptor.transform(X))
         X = X.with_lengths(*self.lengths)
         step = _CHUNK_ENTRIES // (X.n_channels * int(X.lengths.max()))
         chunks = (take(X, np.arange(part.start, part.stop)) for part in slices(len(X), step))
         found = np.concatenate([self.descriptor.transform(chunk) for chunk in chunks])
-        return found if isinstance(self.descriptor, Waveforms) else as_samples(found, "A view of X")
-
-    def refitted_for_folds(
-        self, names: Sequence[str], X: Any, y: Array, problem: Problem
-    ) -> dict[str, Array]:
-        """Do what `Members.fit` does, for a descriptor that each fold has to fit anew."""
-        held_out: dict[str, list[Array]] = {name: [] for name in names}
-        for train, test in problem.splits:
-            inner = View(self.descriptor, self.members.n_jobs)
-            own = problem.subset(train)._replace(splits=[])
-            inner.members.fit(names, inner.fit_describe(take(X, train), y[train]), own)
-            queries = inner.describe(take(X, test))
-            for name in names:
-                held_out[name].append(inner.members.predict(queries, {name: 1.0}))
-        return {name: np.concatenate(parts) for name, parts in held_out.items()}
+        return found if isinstance(self.descriptor, Waveforms) else as_samples(found)
 
     def fit_describe(self, X: Any, y: Array) -> Samples:
         """Fit a copy of a user's descriptor, and return its checked output."""
         self.descriptor = clone(self.descriptor)
-        return as_samples(self.descriptor.fit_transform(X, y), "A view of X")
+        return as_samples(self.descriptor.fit_transform(X, y))

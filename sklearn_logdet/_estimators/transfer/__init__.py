@@ -1,0 +1,1 @@
+"""Aligning subjects, days and runs."""
