@@ -82,9 +82,9 @@ class _Norm(Stored, tag="norm"):
         return blocks.max(axis=1) + channels.max(axis=1)
 
 
-def _are_ordinary(scores: Array, limit: float) -> Array:
+def _gross_limit(scores: Array) -> float:
     low, middle = np.quantile(scores, [0.16, 0.5])  # Outliers do not reach this side.
-    return scores <= middle + limit * max(middle - low, 0.3)
+    return float(middle + _GROSS * max(middle - low, 0.3))
 
 
 def _upper_quantile(scores: Array, rate: float) -> float:
@@ -186,7 +186,7 @@ class LogDetOutlierDetector(OutlierMixin, DescriptorEstimator):
         rate = check_real(self.false_alarm_rate, "false_alarm_rate", above=0, most=0.5)
         measure = resolve_measure(self.divergence, self.alpha, self.beta, None)
         first_scores = _Norm(X, measure, self.n_jobs).scores(X)
-        ordinary = np.flatnonzero(_are_ordinary(first_scores, _GROSS))
+        ordinary = np.flatnonzero(first_scores <= _gross_limit(first_scores))
         self._norm = _Norm(X[ordinary], measure, self.n_jobs)
         # A sample looks more ordinary under a norm that it is part of.
         held_out, folds = np.empty(len(X)), np.arange(len(X)) * 5 // len(X)
@@ -195,7 +195,10 @@ class LogDetOutlierDetector(OutlierMixin, DescriptorEstimator):
             held_out[folds == fold] = _Norm(X[others], measure, self.n_jobs).scores(
                 X[folds == fold]
             )
-        self.offset_ = -_upper_quantile(held_out[_are_ordinary(held_out, _GROSS)], rate)
+        limit = _gross_limit(held_out)
+        threshold = _upper_quantile(held_out[held_out <= limit], rate)
+        # A tail that is extrapolated from a handful of scores can run beyond any artefact.
+        self.offset_ = -(min(threshold, limit) if len(X) < 30 else threshold)
         self.centroid_ = self._norm.centre.matrices[0]
         self._known, self._pending, self._n_pending = (X,), (), 0
 

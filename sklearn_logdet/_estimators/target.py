@@ -63,6 +63,10 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, StackEstimator):
         y_target_labeled: ArrayLike | None = None,
     ) -> Self:
         """Fit on the trials X of some `subjects`, and on any trials of the target."""
+        if isinstance(X, WithDomains):
+            raise ValueError("Pass X without its domains, and the domains as subjects=.")
+        if (X_target_labeled is None) != (y_target_labeled is None):
+            raise ValueError("Pass X_target_labeled and y_target_labeled together.")
         X = self._prepare(X, reset=True)
         labels, domains = as_classes(y, len(X)), np.zeros(len(X), int)
         if subjects is not None:

@@ -80,7 +80,7 @@ def _gather_domains(state: State) -> None:
     state["_alignment"] = _restored(
         "alignment", measure=_measure_of(state), domains=domains, **settings
     )
-    state.update(_rotations={}, _has_followed=True)
+    state.update(_class_sums={}, _has_followed=True)
 
 
 def _restored(tag: str, **state: Any) -> Stored:

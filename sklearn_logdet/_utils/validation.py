@@ -364,7 +364,8 @@ def is_missing(value: Any) -> bool:
 
 def as_labels(values: Any, name: str, n_samples: int) -> np.ndarray:
     """Return one label per sample, none of them missing."""
-    labels = np.asarray(values)
+    is_composite = isinstance(values, list) and values and isinstance(values[0], tuple)
+    labels = np.fromiter(values, object) if is_composite and name != "y" else np.asarray(values)
     if labels.dtype.kind == "U" and not isinstance(values, np.ndarray):
         as_objects = np.asarray(values, dtype=object)  # NumPy spells a NaN among text "nan".
         labels = as_objects if any(map(is_missing, as_objects.flat)) else labels

@@ -83,6 +83,20 @@ def test_few_trials_or_one_class_keep_their_class(rows, accumulates):
     assert np.mean(hits) > 0.9
 
 
+def test_trials_without_weight_do_not_shape_new_domains():
+    weights, domains, spoiled = (
+        np.arange(100) % 6 > 0,
+        [("day", k // 50) for k in range(100)],
+        C[:100].copy(),
+    )
+    spoiled[::6] *= 1e3
+    found, expected = (
+        Recenter().fit(X, np.arange(100) % 2, domains, weights).transform(new(2 * C[-3:]))
+        for X in (spoiled, C[:100])
+    )
+    assert_allclose(found, expected)
+
+
 def test_a_large_shift_goes_even_from_few_trials():
     X, y = person(9, 6)
     assert pipeline().fit(*pooled([1, 2, 3])).score(new(1e3 * X), y) == 1
@@ -119,7 +133,8 @@ def test_labelled_trials_undo_a_rotation(later):
             *((sources, labels) if later else (both, np.r_[labels, y[:20]]))
         )
         if later:
-            model[1].partial_fit(model[0].transform(both[120:]), y[:20])
+            model[1].partial_fit(model[0].transform(both[120:139]), y[:19])
+            model[1].partial_fit(model[0].transform(both[139]), y[19:20])
         return model.score(WithDomains(X[20:], [9] * 80), y[20:])
 
     assert score(rotate=False) < 0.7 < 0.95 < score(rotate=True)
@@ -150,6 +165,11 @@ def test_a_target_that_contradicts_the_sources_is_believed():
     )
     assert model.estimator_.target_weight_ > 0.5
     assert model.score(X[40:], 1 - y[40:]) > 0.9
+    days = np.datetime64("2020-01-01") + sources.domains
+    dated = logdet.AutoLogDetClassifier(target_domain=days[0]).fit(
+        WithDomains(sources.X, days), labels
+    )
+    assert dated.target_weight_ > 0
     with pytest.raises(ValueError, match="aligns nothing"):
         logdet.TransferClassifier(logdet.LogDetSVC()).fit(C, np.arange(200) % 2)
 
@@ -222,6 +242,14 @@ def test_artefacts_in_training_are_found_and_blamed(descriptor, one_by_one):
     assert flagged.sum() <= 30 + 5
     blamed = detector.channel_scores(X[::6]).reshape(30, -1, 6).max(axis=1).argmax(axis=1)
     assert_array_equal(blamed, [2, 4] * 15)
+
+
+@pytest.mark.parametrize("count", range(5, 12))
+def test_a_handful_of_trials_is_enough_against_gross_bursts(count):
+    X = signals(60, seed=count)
+    X[30:, :3] *= 10
+    X = logdet.CovarianceDescriptor().transform(X)
+    assert (logdet.LogDetOutlierDetector().fit(X[:count]).predict(X[30:]) < 0).all()
 
 
 def test_the_detector_follows_a_lasting_change_in_constant_memory():

@@ -175,11 +175,11 @@ class Members(Stored, tag="members"):
         return np.average(found, axis=0, weights=[weights.get(name, 0) + 1e-9 for name in names])
 
 
-def tangent_members(samples: Samples, is_regression: bool) -> list[str]:
+def tangent_members(samples: Samples, with_linear: bool) -> list[str]:
     """Name the models of the tangent space that suit such samples."""
     if not isinstance(samples, MatrixSamples):
         return []
-    return ["tangent"] * is_regression + ["spatial", "entries"] + ["power"] * (samples.n_blocks > 1)
+    return ["tangent"] * with_linear + ["spatial", "entries"] + ["power"] * (samples.n_blocks > 1)
 
 
 def _relative_gamma(problem: Problem) -> float:

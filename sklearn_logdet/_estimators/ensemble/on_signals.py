@@ -16,7 +16,7 @@ from ..._samples.domains import WithDomains
 from ..._utils.base import atomic
 from ..._utils.tables import is_table
 from ..._utils.types import Array
-from ..._utils.validation import check_weights
+from ..._utils.validation import as_labels, check_weights
 from ..base import scale_range, warn_if_far
 from ..transfer.alignment import memberships
 from .problem import Problem, pose
@@ -307,13 +307,14 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
     def _target(self, X: Any) -> tuple[Any, Array]:
         """Return the target domain and its rows, of which there may be none."""
         members = memberships(X.domains, len(X)) if isinstance(X, WithDomains) else {}
-        if self.target_domain is not None and self.target_domain not in members:
-            raise ValueError(f"target_domain={self.target_domain!r} is not among the domains of X.")
-        if len(members) > 1:
-            smallest, second = sorted(members, key=lambda key: len(members[key]))[:2]
-            key = smallest if self.target_domain is None else self.target_domain
-            if self.target_domain is not None or 3 * len(members[key]) < 2 * len(members[second]):
-                return key, members[key]
+        if self.target_domain is not None:
+            (key,) = memberships(as_labels([self.target_domain], "target_domain", 1), 1)
+            if key not in members:
+                raise ValueError(f"target_domain={key!r} is not among the domains of X.")
+            return key, members[key] if len(members) > 1 else np.empty(0, np.intp)
+        by_size = sorted(members.items(), key=lambda item: len(item[1]))
+        if len(by_size) > 1 and 3 * len(by_size[0][1]) < 2 * len(by_size[1][1]):
+            return by_size[0]
         return None, np.empty(0, np.intp)
 
     def _combined_scores(self, X: Any) -> Array:

@@ -110,7 +110,10 @@ def try_views(views: dict[str, View], training: Training, label: str | None) -> 
             others[k] for k in np.argsort(-merits.round(8), kind="stable")[:_FITTED_IN_FULL]
         ):
             samples = described[name] if part is training else training.described_by(views[name])
-            members = tangent_members(samples, training.problem.is_regression)
+            # Where "divergence" has seen only a part, "tangent" is the model without emphasis.
+            members = tangent_members(
+                samples, training.problem.is_regression or part is not training
+            )
             if members or part is not training:
                 trials += _fit(name, views[name], members or ["divergence"], samples, training)
             advance()

@@ -42,21 +42,32 @@ def stack(scores: Array, problem: Problem) -> tuple[Array, Array]:
     """Return non-negative weights, and held-out scores under the weights that other folds give.
 
     Among many models some always fit by chance, so the weights' own folds would flatter them.
-    For classes the weights sum to 1, since the calibration sets the scale. For numbers they sum to
-    at most 1: a fold that has to extrapolate would ask for more than the whole model needs.
+    For classes the weights sum to 1, since the calibration sets the scale.
     """
     centred, targets = _about_baselines(scores, problem)
     n_imagined = _PULL_OF_NUMBERS if problem.is_regression else _PULL_OF_CLASSES
-
-    def fit(chosen: Array) -> Array:
-        weights = _weights(centred[:, chosen], targets[chosen], n_imagined) + 1e-9
-        return weights / (max(weights.sum(), 1) if problem.is_regression else weights.sum())
-
     folds = np.repeat(np.arange(len(problem.splits)), [len(test) for _, test in problem.splits])
     if len(problem.splits) == 1:
         folds = 2 * np.arange(len(folds)) // len(folds)
+
+    def fit(chosen: Array) -> Array:
+        weights = _weights(centred[:, chosen], targets[chosen], n_imagined) + 1e-9
+        total, shares = weights.sum(), weights / weights.sum()
+        if not problem.is_regression:
+            return shares
+        # A fold that has to extrapolate asks for a larger total than the whole model needs.
+        mixed = np.tensordot(shares, centred[:, chosen], 1)
+        return shares * min(total, max(_slope_within(mixed, targets[chosen], folds[chosen]), 1))
+
     combined = problem.baselines
     for is_held in (folds == fold for fold in np.unique(folds)):
         weights = fit(is_held if is_held.all() else ~is_held)
         combined[is_held] += np.tensordot(weights, scores[:, is_held] - combined[is_held], 1)
     return fit(folds >= 0), combined
+
+
+def _slope_within(scores: Array, targets: Array, folds: Array) -> float:
+    """Return the slope of the targets on the scores, without the differences between folds."""
+    members = folds == np.unique(folds)[:, None]
+    scores = scores - members.T @ (members @ scores / members.sum(axis=1, keepdims=True))
+    return float(np.vdot(scores, targets) / (np.vdot(scores, scores) + 1e-12))

@@ -50,7 +50,8 @@ class Alignment(Stored, tag="alignment"):
     ) -> "Alignment":
         """Return the alignment of these domains, and what they tell of others. y are classes."""
         new = self.updated(X, members, weights)
-        n_classes = 1 if y is None else len(np.unique(y))
+        members = {key: rows[weights[rows] > 0] for key, rows in members.items()}
+        n_classes = 1 if y is None else len(np.unique(y[weights > 0]))
         typical = {
             key: rows
             for key, rows in members.items()
@@ -92,13 +93,13 @@ class Alignment(Stored, tag="alignment"):
     def _grown(self, old: Domain | None, X: MatrixSamples, weights: Array) -> Domain:
         retention = 1 - 1 / (self.memory or np.inf)
         decays = retention ** np.arange(len(X) - 1, -1, -1)
-        weights, count, trials = weights * decays, decays.sum(), X
+        weights, count, trials = weights * decays, float(len(X)), X
         iteration = Iteration(tol=self.tol, n_jobs=self.n_jobs)
         if old is not None:  # Earlier trials count as their centroid, so the mean is rough anyway.
             earlier = retention ** len(X)
-            tol = max(0.01 * weights.sum() / (weights.sum() + earlier * old.total), self.tol)
+            tol = max(0.1 * weights.sum() / (weights.sum() + earlier * old.total), self.tol)
             iteration = Iteration(old.centroid.matrices[0], tol, n_jobs=self.n_jobs)
-            weights, count = np.append(weights, earlier * old.total), count + earlier * old.count
+            weights, count = np.append(weights, earlier * old.total), count + old.count
             X = X.followed_by([old.centroid])
         centroid = X.like(self.measure.mean(X, weights, iteration)[None])
         domain = Domain(centroid, float(weights.sum()), float(count))

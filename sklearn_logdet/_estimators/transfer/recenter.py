@@ -1,5 +1,6 @@
 """Aligning the matrices of several subjects, days or runs."""
 
+import itertools
 import warnings
 from typing import Any, Self
 
@@ -21,7 +22,7 @@ from ...divergences._interface import Divergence
 from ..base import DescriptorEstimator
 from .alignment import Alignment, Domain, Memberships, by_domain, memberships
 from .expectation import ENOUGH_TRIALS
-from .rotation import class_logarithms, rotation_onto
+from .rotation import ClassSums
 
 
 class Recenter(StackOutputMixin, DescriptorEstimator):
@@ -126,8 +127,7 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
             raise ValueError("rotate=True needs class labels. Pass y to fit.")
         self._alignment = self._alignment.fitted(matrices, members, weights, classes)
         self._spreads: dict[Any, Array] = {}
-        self._templates: tuple[Array, tuple[Array, ...], Array] | None = None
-        self._rotations: dict[Any, tuple[Array, ...]] = {}
+        self._class_sums: dict[Any, tuple[ClassSums, ...]] = {}
         self._usual_spread, self._has_followed = 0.0, False
         self._learn_shapes(matrices, members, weights, classes)
         return matrices, members
@@ -163,8 +163,8 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
     ) -> Self:
         """Add trials to new or known domains, in constant memory. One trial is enough.
 
-        Earlier trials count as their centroid, with their total weight. With `rotate`, a call that
-        has labels sets the rotation of its domains.
+        Earlier trials count as their centroid, with their total weight. With `rotate`, labels add
+        to those that turn their domains.
         """
         if not hasattr(self, "_alignment"):
             self._fit(X, y, domains, sample_weight)
@@ -183,7 +183,7 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
     def _learn_shapes(
         self, X: MatrixSamples, members: Memberships, weights: Array, labels: Array | None
     ) -> None:
-        known = {key: rows for key, rows in members.items() if key in self._alignment.domains}
+        known = {key: rows for key, rows in members.items() if weights[rows].any()}
         if self.rescale:
             retention, self._spreads = 1 - 1 / (self.memory or np.inf), dict(self._spreads)
             for key, rows in known.items():
@@ -196,22 +196,18 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
         if self.rotate and labels is not None:
             for key in sorted(known, key=lambda key: -len(known[key])):
                 rows = known[key][weights[known[key]] > 0]
-                self._learn_rotation(
-                    key, self._stretched(key, X[rows]), labels[rows], np.unique(labels)
-                )
+                self._learn_rotation(key, self._stretched(key, X[rows]), labels[rows])
 
-    def _learn_rotation(self, key: Any, stacks: list[Array], labels: Array, every: Array) -> None:
-        classes, sums, totals = self._templates or (every, (0,) * len(stacks), np.zeros(len(every)))
-        rotations, new_sums = [], []
-        for stack, so_far in zip(stacks, sums, strict=True):
-            means, sizes, noise = class_logarithms(stack, labels, classes)
-            templates = np.broadcast_to(
-                so_far / np.maximum(totals, 1)[:, None, None, None], means.shape
-            )
-            rotations.append(rotation_onto(means, templates, sizes + 1e-12, noise))
-            new_sums.append(so_far + sizes[:, None, None, None] * congruence(rotations[-1], means))
-        self._rotations = {**self._rotations, key: tuple(rotations)}
-        self._templates = classes, tuple(new_sums), totals + sizes
+    def _learn_rotation(self, key: Any, stacks: list[Array], labels: Array) -> None:
+        earlier = self._class_sums.get(key, (None,) * len(stacks))
+        own = tuple(
+            ClassSums(stack, labels, old) for stack, old in zip(stacks, earlier, strict=True)
+        )
+        # The first domain sets the frame, and each later one joins those before it.
+        before = list(itertools.takewhile(lambda other: other != key, self._class_sums))
+        for run, sums in enumerate(own):
+            sums.turn_towards([self._class_sums[other][run] for other in before])
+        self._class_sums = {**self._class_sums, key: own}
 
     def _named_members(self, X: Any, domains: ArrayLike | None, n_samples: int) -> Memberships:
         members = self._members(X, domains, n_samples)
@@ -238,11 +234,8 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
     def _transform(self, X: MatrixSamples, members: Memberships) -> Any:
         def aligned(key: Any, own: MatrixSamples, rows: Array) -> list[Array]:
             stacks = self._stretched(key, own, rows[0])
-            return (
-                list(map(congruence, self._rotations[key], stacks))
-                if key in self._rotations
-                else stacks
-            )
+            rotations = [sums.rotations for sums in self._class_sums.get(key, ())]
+            return list(map(congruence, rotations, stacks)) if rotations else stacks
 
         return X.output(by_domain(X, members, aligned))
 
