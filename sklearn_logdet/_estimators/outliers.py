@@ -21,7 +21,7 @@ from ..divergences._measure import Measure
 from .base import DescriptorEstimator
 
 _LEAST_TRIALS = 5
-_GROSS = 7  # In deviations below the median score. Beyond, a trial is no part of the norm.
+_GROSS = 5  # In deviations below the median score. Beyond, a trial is no part of the norm.
 _FLAT = 1000.0  # The score of a flat channel.
 
 

@@ -62,7 +62,7 @@ class Alignment(Stored, tag="alignment"):
         if not typical:
             return new
         some = {
-            key: rows[evenly_spaced(len(rows), max(300 // len(typical), 8))]
+            key: rows[evenly_spaced(len(rows), max(96, 8 * n_classes) // len(typical) + 4)]
             for key, rows in typical.items()
         }
         rows = np.concatenate(list(some.values()))
