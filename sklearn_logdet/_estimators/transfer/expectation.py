@@ -31,8 +31,13 @@ class Expectation(Stored, tag="domain expectation"):
         self.centre = centroids.like(mean[None])
         vectors = geometry.to_tangent(recentred, identity_like(recentred), 1)
         self.scatter = float(squared_norms(vectors).mean())
-        self.axes, self.between = _class_axes(vectors, y)
-        self.variances = np.mean((vectors @ self.axes.T) ** 2, axis=0)
+        # Along axes that were fitted to them, trials scatter more than any new ones will.
+        order = np.arange(len(vectors)) if y is None else y.argsort(kind="stable")
+        fitted, measured = order[::2], order[1::2]
+        self.axes = _class_axes(vectors[fitted], None if y is None else y[fitted])
+        along = vectors[measured] @ self.axes.T
+        self.variances = np.mean(along**2, axis=0)
+        self.between = np.sum(_spread(along, None if y is None else y[measured]) ** 2, axis=0)
         shifts = geometry.to_tangent(centroids, self.centre, 1) @ self.axes.T
         self.shift_variances = np.sum(shifts**2, axis=0) / max(len(centroids) - 1, 1)
 
@@ -63,7 +68,8 @@ class Expectation(Stored, tag="domain expectation"):
         """Return how much of the classes' variance some trials clearly lack along each axis."""
         seen, freedom = np.var(vectors @ self.axes.T, axis=0, ddof=1), len(vectors) - 1
         is_narrow = seen < self.variances * min(chdtri(freedom, 0.99) / freedom, 0.5)
-        missing = np.minimum(self.variances - seen, self.between) * is_narrow
+        shows_classes = self.between > self.variances / 2  # Or else one class looks like several.
+        missing = np.minimum(self.variances - seen, self.between) * is_narrow * shows_classes
         # In a domain that is merely rotated, the variance is there, along other axes.
         return missing * (np.var(vectors, axis=0, ddof=1).sum() < self.scatter - missing.sum() / 2)
 
@@ -80,16 +86,18 @@ def identity_like(X: MatrixSamples) -> MatrixSamples:
     return X.like(X.join(stacks))
 
 
-def _class_axes(vectors: Array, y: Array | None) -> tuple[Array, Array]:
-    """Return orthonormal axes, and the variance that the classes cause along each.
+def _spread(vectors: Array, y: Array | None) -> Array:
+    """Return rows whose squares add up to the variance between classes, or without any to all."""
+    if y is None:
+        return vectors / np.sqrt(len(vectors))
+    members = y == np.unique(y)[:, None]
+    return members @ vectors / np.sqrt(len(vectors) * members.sum(axis=1, keepdims=True))
 
-    Without classes, the axes of most variance stand in.
-    """
-    spread, most = vectors / np.sqrt(len(vectors)), 2
-    if y is not None:
-        members = y == np.unique(y)[:, None]
-        spread = members @ spread / np.sqrt(members.sum(axis=1, keepdims=True))
-        most = min(len(members) - 1, _MOST_AXES)
+
+def _class_axes(vectors: Array, y: Array | None) -> Array:
+    """Return the orthonormal axes along which classes differ or, without any, trials do most."""
+    spread = _spread(vectors, y)
+    most = 2 if y is None else min(len(spread) - 1, _MOST_AXES)
     variances, mixes = (part[..., ::-1][..., :most] for part in np.linalg.eigh(spread @ spread.T))
     kept = variances > 1e-12 * max(variances.max(initial=0), 1)
-    return mixes[:, kept].T @ spread / np.sqrt(variances[kept, None]), variances[kept]
+    return mixes[:, kept].T @ spread / np.sqrt(variances[kept, None])
