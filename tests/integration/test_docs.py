@@ -139,6 +139,7 @@ def test_no_example_is_left_out():
         *COMMANDS,
         *EEG_EXAMPLES,
         "large_data.py",
+        "plot_live_session.py",
     }
 
 
