@@ -116,11 +116,7 @@ class WindowedCovariance(SignalTransformer):
         self.descriptor_ = CovarianceDescriptor().fit(signals)
 
     def _transform(self, signals: Signals) -> Array:
-        if (lengths := signals.lengths).min() < self.n_windows:
-            raise ValueError(
-                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, "
-                f"too few for {self.n_windows} windows. Drop it, or use fewer windows."
-            )
+        signals.check_long_enough(self.n_windows, f"{self.n_windows} windows", "use fewer windows")
         n, (means, whole) = signals.n_channels, self.descriptor_.estimate(signals)
         out = np.empty((len(signals), self.n_windows, n, n), signals.dtype)
         for indices, stack in signals.batches():

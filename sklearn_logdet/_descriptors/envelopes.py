@@ -51,11 +51,7 @@ class Envelopes(SignalTransformer):
     def _transform(self, signals: Signals) -> Any:
         if signals.dtype.kind == "c":
             raise ValueError("X is complex, but only real signals have peaks. Pass its real part.")
-        if (lengths := signals.lengths).min() < 2:
-            raise ValueError(
-                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time sample(s), "
-                "but a slope needs 2. Drop it, or check rowvar."
-            )
+        signals.check_long_enough(2, "a slope")
         for _ in signals.finite_batches():  # A moving average would spread a NaN.
             pass
         return signals.map(self._stacked)

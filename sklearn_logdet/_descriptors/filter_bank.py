@@ -208,11 +208,7 @@ class FilterBankCovariance(SignalTransformer):
 def _check_filterable(signals: Signals) -> None:
     if signals.dtype.kind == "c":
         raise ValueError("X is complex, but bands are taken from real signals. Pass its real part.")
-    if (lengths := signals.lengths).min() < 4:
-        raise ValueError(
-            f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, too "
-            "few for any band. Drop it, or check rowvar."
-        )
+    signals.check_long_enough(4, "any band")
 
 
 def _check_rate(signals: Signals, sfreq: float | None) -> None:

@@ -148,6 +148,14 @@ class Signals:
             np.allclose(first, first.conj().T, atol=0) and (first.diagonal().real > 0).all()
         )
 
+    def check_long_enough(self, least: int, purpose: str, cure: str = "check rowvar") -> None:
+        """Refuse samples with fewer than `least` time samples."""
+        if (lengths := self.lengths).min() < least:
+            raise ValueError(
+                f"{self.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, too "
+                f"few for {purpose}. Drop it, or {cure}."
+            )
+
     def check_one_length(self, why: str) -> None:
         """Refuse samples of unequal length."""
         lengths = self.lengths

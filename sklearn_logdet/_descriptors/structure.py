@@ -46,12 +46,8 @@ class TimeDelay(SignalTransformer):
         self.delays_ = [0, *sorted({check_count(delay, "each delay") for delay in listed})]
 
     def _transform(self, signals: Signals) -> Any:
-        longest, lengths = self.delays_[-1], signals.lengths
-        if lengths.min() <= longest:
-            raise ValueError(
-                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time samples, "
-                f"too few for a delay of {longest}. Drop it, or use shorter delays."
-            )
+        longest = self.delays_[-1]
+        signals.check_long_enough(longest + 1, f"a delay of {longest}", "use shorter delays")
 
         def stack_delays(stack: Array) -> Array:
             end = stack.shape[2]

@@ -14,11 +14,7 @@ class Survey:
     """The mean and the variance of each channel of each trial, which are checked on the way."""
 
     def __init__(self, signals: Signals) -> None:
-        if (lengths := signals.lengths).min() < 2:
-            raise ValueError(
-                f"{signals.name_sample(int(lengths.argmin()))} has {lengths.min()} time sample(s), "
-                "but a covariance needs at least 2. Drop it, or check rowvar."
-            )
+        signals.check_long_enough(2, "a covariance")
         self.means = np.empty((len(signals), signals.n_channels), signals.dtype)
         self.variances = np.empty(self.means.shape)
         for indices, stack in signals.batches():
