@@ -178,6 +178,7 @@ def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[A
 @_quietly
 def moments(signals: Array, centres: bool) -> tuple[Array, Array]:
     """Return each signal's mean, or zeros unless `centres`, and its second moments about that."""
+    signals = np.ascontiguousarray(signals)  # NumPy rounds products of other layouts differently.
     count, n, n_times = signals.shape
     means = np.zeros((count, n), signals.dtype)
     if centres:

@@ -145,7 +145,7 @@ def test_a_bad_trial_is_named(value, message):
 
 
 @pytest.mark.parametrize("axis", [1, 2, -1])
-def test_signals_that_are_filtered_already(axis):
+def test_signals_that_are_filtered_already(backend, axis):
     bands = [filtered(noise(), band) for band in BANDS]
     bands[1][3, 0] = 0
     X, descriptor = np.stack(bands, axis=axis), CovarianceDescriptor(block_axis=axis)
