@@ -94,16 +94,19 @@ def for_moments(n: int, count: int, n_times: int) -> Moments:
     return _MOMENTS.choose(n, count, count * n_times * costs.moment_seconds(n)).moments
 
 
-def loaded_modules() -> list[str]:
-    """Name the compiled modules in use, so that another process can use the same."""
-    return [kernels.module for kernels in _ALL if kernels.loaded]
+class SameKernels:
+    """Part of a job that is sent to a worker, which then loads the kernels in use here.
 
+    LAPACK rounds differently, and a result must not depend on which worker computed it.
+    """
 
-def load_modules(names: list[str]) -> None:
-    """Load the modules that `loaded_modules` has named."""
-    for kernels in _ALL:
-        if kernels.module in names:
-            kernels.load()
+    def __getstate__(self) -> tuple[list[str]]:
+        return ([kernels.module for kernels in _ALL if kernels.loaded],)
+
+    def __setstate__(self, state: tuple[list[str]]) -> None:
+        for kernels in _ALL:
+            if kernels.module in state[0]:
+                kernels.load()
 
 
 def warm_up() -> None:
@@ -112,4 +115,5 @@ def warm_up() -> None:
     Otherwise the first batch job that repays it does so, and small calls never do. Call this before
     a live loop, to have its predictions at full speed, or when you build a container image.
     """
-    load_modules([kernels.module for kernels in _ALL])
+    for kernels in _ALL:
+        kernels.load()

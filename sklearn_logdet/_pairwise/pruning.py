@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from .._linalg.backends import SameKernels
 from .._tiles import tiling
 from .._utils.indices import slices
 from .._utils.memory import working_bytes
@@ -82,6 +83,7 @@ class Exhaustive:
 
     def __init__(self, query: Query) -> None:
         self.X, self.Y, self.measure, self.k, self.limit, self.n_jobs = query
+        self.kernels = SameKernels()
         is_lookup = self.Y.is_lookup(self.measure)
         self.seconds = (
             2e-8 if is_lookup else self.measure.seconds_per_pair(self.Y.descriptors()) + 5e-9

@@ -73,12 +73,9 @@ class _Job:
         return Tile(self.X, self.Y, rows, columns, True, self.backend)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "backend": backends.loaded_modules()}
+        return {**vars(self), "backend": backends.SameKernels()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        backends.load_modules(
-            state["backend"]
-        )  # So that a dask worker rounds as this process does.
         vars(self).update(state, backend=backends.for_pairs(state["X"].size, 0, 0))
 
 

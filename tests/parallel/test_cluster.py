@@ -62,6 +62,7 @@ def tasks_done(client):
     ids=["pairwise", "neighbours", "search"],
 )
 def test_results_equal_the_local_ones(client, job):
+    client.restart()  # Workers that have loaded no kernels yet.
     expected, before = job(), tasks_done(client)
     with joblib.parallel_config(backend="dask"):
         assert_array_equal(job(), expected)
