@@ -1,6 +1,7 @@
 """Classify and cluster covariance descriptors with Alpha-Beta log-det divergences."""
 
-from . import divergences, linalg
+from . import divergences, inspection, linalg, stats
+from ._descriptors.components import components_from_tensors, tensors_from_components
 from ._descriptors.course import TimeCourseCovariance, WindowedCovariance
 from ._descriptors.covariance import CovarianceDescriptor
 from ._descriptors.envelopes import Envelopes
@@ -11,16 +12,17 @@ from ._descriptors.grouping import group_rows
 from ._descriptors.kronecker import KroneckerDescriptor
 from ._descriptors.regions import RegionCovariance
 from ._descriptors.rkhs import RKHSDescriptor
+from ._descriptors.smoothing import smooth_tensors
 from ._descriptors.structure import BlockDiagonal, TimeDelay
 from ._descriptors.subspace import CommonSubspace
 from ._descriptors.tensors import (
     RepairSPD,
     samples_to_volume,
-    tensors_from_components,
     volume_to_samples,
 )
 from ._descriptors.windows import sliding_windows
 from ._estimators.centroids import LogDetKMeans, LogDetNearestCentroid
+from ._estimators.channels import ChannelSelector
 from ._estimators.ensemble.on_descriptors import LogDetClassifierCV, LogDetRegressorCV
 from ._estimators.ensemble.on_signals import AutoLogDetClassifier, AutoLogDetRegressor
 from ._estimators.kernel import LogDetDistance, LogDetKernel
@@ -59,6 +61,7 @@ __all__ = [
     "AutoLogDetRegressor",
     "BlockDiagonal",
     "Blocks",
+    "ChannelSelector",
     "CommonSubspace",
     "CovarianceDescriptor",
     "ERPCovariance",
@@ -96,16 +99,20 @@ __all__ = [
     "ab_divergence",
     "ab_kernel",
     "ab_mean",
+    "components_from_tensors",
     "divergences",
     "geodesic",
     "group_rows",
     "indefiniteness",
+    "inspection",
     "linalg",
     "moabb_pipelines",
     "pairwise_divergences",
     "pairwise_divergences_chunked",
     "samples_to_volume",
     "sliding_windows",
+    "smooth_tensors",
+    "stats",
     "tensors_from_components",
     "volume_to_samples",
     "warm_up",

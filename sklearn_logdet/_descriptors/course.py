@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from .._linalg.lapack import adjoint
+from .._utils.base import ChannelNamesMixin
 from .._utils.types import Array
 from .._utils.validation import check_count
 from .covariance import CovarianceDescriptor
@@ -28,7 +29,7 @@ def cosine_coefficients(signals: Signals, count: int) -> Array:
     return out
 
 
-class TimeCourseCovariance(SignalTransformer):
+class TimeCourseCovariance(ChannelNamesMixin, SignalTransformer):
     """Describe each trial by its covariance together with its slow time course.
 
     With M the trial's products with some slow cosines and C its covariance, the descriptor is
@@ -69,6 +70,9 @@ class TimeCourseCovariance(SignalTransformer):
             self.n_components_ = check_count(self.n_components, "n_components")
         self.descriptor_ = CovarianceDescriptor(mean="embed").fit(signals)
 
+    def _names_out(self, channels: list[str]) -> list[str]:
+        return channels + [f"cosine{k}" for k in range(self.n_components_)]
+
     def _transform(self, signals: Signals) -> Array:
         n, covariances = signals.n_channels, self.descriptor_.estimate(signals)[1]
         courses = cosine_coefficients(signals, self.n_components_)
@@ -82,7 +86,7 @@ class TimeCourseCovariance(SignalTransformer):
         return out
 
 
-class WindowedCovariance(SignalTransformer):
+class WindowedCovariance(ChannelNamesMixin, SignalTransformer):
     """Estimate one covariance matrix for each of some successive windows of each trial.
 
     The output has the shape (n_samples, n_windows, n_channels, n_channels), which every estimator

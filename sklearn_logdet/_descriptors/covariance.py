@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 
 from .._linalg import backends
+from .._utils.base import ChannelNamesMixin
 from .._utils.indices import evenly_spaced
 from .._utils.memory import check_memory
 from .._utils.types import Array
@@ -21,7 +22,7 @@ _FAR_FROM_ZERO = 1e4  # In standard deviations. Embedding squares this, and roun
 _ESTIMATORS = ("schaefer_strimmer", "oas", "ledoit_wolf", "shrunk", "sample", "tyler")
 
 
-class CovarianceDescriptor(SignalTransformer):
+class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
     """Estimate one covariance matrix for each trial or group.
 
     By default the correlations are shrunk towards zero and the variances are kept.
@@ -31,10 +32,11 @@ class CovarianceDescriptor(SignalTransformer):
     Parameters
     ----------
     estimator : str or object, default="schaefer_strimmer"
-        The default is Schäfer and Strimmer's intensity for correlations, kept between
-        ``2 / n_times`` and ``n_channels / (n_channels + n_times)``. "oas" and "ledoit_wolf" are
-        scikit-learn's rules, "shrunk" uses a fixed `shrinkage`, and "sample" none. "tyler" resists
-        outliers. Any scikit-learn covariance estimator is cloned and fitted on each sample.
+        The default is Schäfer and Strimmer's intensity for correlations, in its form for Gaussian
+        signals, kept between ``2 / n_times`` and ``n_channels / (n_channels + n_times)``. "oas" and
+        "ledoit_wolf" are scikit-learn's rules, "shrunk" uses a fixed `shrinkage`, and "sample"
+        none. "tyler" resists outliers, and centres on the median.
+        Any scikit-learn covariance estimator is cloned and fitted on each sample.
     shrinkage : float in [0, 1] or "oas", default=None
         Weight of the target for "shrunk" (None is 0.1) and "tyler" (None is the default rule).
     target : {"diagonal", "identity"}, default="diagonal"
@@ -137,6 +139,9 @@ class CovarianceDescriptor(SignalTransformer):
         adaptive = "schaefer_strimmer" if self.target == "diagonal" else "oas"
         rules: dict[str, Any] = {"shrunk": 0.1, "tyler": adaptive, "schaefer_strimmer": adaptive}
         return rules.get(self.estimator, self.estimator) if shrinks else None
+
+    def _names_out(self, channels: list[str]) -> list[str]:
+        return channels + ["constant"] * (self.mean == "embed")
 
     def _read_signals(self, X: Any, rowvar: bool) -> Signals:
         if self.block_axis is None:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from .._utils.base import ChannelNamesMixin
 from .._utils.types import Array
 from .._utils.validation import check_count
 from .signals import Signals
 from .transformer import SignalTransformer
 
 
-class Envelopes(SignalTransformer):
+class Envelopes(ChannelNamesMixin, SignalTransformer):
     """Stack each signal under its peaks, troughs, rises and falls at several time scales.
 
     A covariance is blind to all but the spectrum. That of these rectified copies, with
@@ -47,6 +48,11 @@ class Envelopes(SignalTransformer):
     def _fit(self, signals: Signals, y: Any) -> None:
         widths = np.atleast_1d(self.widths)
         self.widths_ = sorted({check_count(width, "each width", least=2) for width in widths})
+
+    def _names_out(self, channels: list[str]) -> list[str]:
+        kinds = "peaks", "troughs", "rises", "falls"
+        parts = [f"{kind}{width}" for width in self.widths_ for kind in kinds]
+        return [f"{part}({name})" for part in parts for name in channels] + channels
 
     def _transform(self, signals: Signals) -> Any:
         if signals.dtype.kind == "c":

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._linalg.lapack import adjoint
-from .._linalg.symmetric import polar_factor
+from .._linalg.symmetric import polar_factor, with_positive_peaks
+from .._utils.base import ChannelNamesMixin
 from .._utils.crossfit import folds_of
 from .._utils.types import Array
 from .._utils.validation import as_classes, check_count
@@ -46,7 +47,7 @@ class _UnderPrototypes(Signals):
             yield indices, np.hstack([np.broadcast_to(self.prototypes[fits], shape), outputs])
 
 
-class ERPCovariance(SignalTransformer):
+class ERPCovariance(ChannelNamesMixin, SignalTransformer):
     """Describe each trial by its covariance with the classes' mean responses.
 
     A plain covariance ignores the time course, which is all that an evoked response has. Here
@@ -76,6 +77,9 @@ class ERPCovariance(SignalTransformer):
         The filtered mean responses, class after class.
     filters_ : ndarray of shape (n_outputs, n_channels) or None
         What each trial is multiplied by, if that reduces it.
+    patterns_ : ndarray of shape (n_classes * n_filters, n_channels)
+        How each xDAWN source appears on the channels, class after class and strongest first. A
+        row suits ``mne.viz.plot_topomap``. There are no more for a class than the data's rank.
     """
 
     _depends_on = ("band", "rate", "onset")
@@ -125,18 +129,21 @@ class ERPCovariance(SignalTransformer):
         return _UnderPrototypes(signals, templates, fits)
 
     def _templates(self, signals: Signals, responses: list[Array]) -> _Templates:
+        covariance = pooled_covariance(signals)
+        principal, variances = principal_filters(covariance)
+        count = len(principal)
         if self.n_filters is not None:
-            n_filters = check_count(self.n_filters, "n_filters")
-            principal, variances = principal_filters(pooled_covariance(signals))
-            if n_filters < len(principal):
-                whitener = principal / np.sqrt(variances)[:, None]
-                filters = [_xdawn(whitener, response, n_filters) for response in responses]
-                reduces_trials = n_filters * len(filters) < len(principal)
-                return _Templates(
-                    np.hstack(list(map(np.matmul, filters, responses))),
-                    np.hstack(filters) if reduces_trials else None,
-                )
-        return _Templates(np.hstack(responses), None)
+            count = min(check_count(self.n_filters, "n_filters"), count)
+        whitener = principal / np.sqrt(variances)[:, None]
+        filters = [_xdawn(whitener, response, count) for response in responses]
+        self.patterns_ = with_positive_peaks((np.hstack(filters)[0] @ covariance).conj())
+        if count == len(principal):
+            return _Templates(np.hstack(responses), None)
+        reduces_trials = count * len(filters) < len(principal)
+        return _Templates(
+            np.hstack(list(map(np.matmul, filters, responses))),
+            np.hstack(filters) if reduces_trials else None,
+        )
 
     def _with_prototypes(self, signals: Signals) -> Signals:
         signals.check_one_length(_WHY_ONE_LENGTH)
@@ -148,6 +155,14 @@ class ERPCovariance(SignalTransformer):
         filters = None if self.filters_ is None else self.filters_[None]
         only = _Templates(self.prototypes_[None], filters)
         return _UnderPrototypes(signals, only, np.zeros(len(signals), int))
+
+    def _names_out(self, channels: list[str]) -> list[str]:
+        count = len(self.prototypes_) // len(self.classes_)
+        rows = channels if count == len(channels) else [f"xdawn{k}" for k in range(count)]
+        by_class = [f"{label} {row}" for label in self.classes_ for row in rows]
+        return [f"mean({row})" for row in by_class] + (
+            channels if self.filters_ is None else by_class
+        )
 
     def _transform(self, signals: Signals) -> Array:
         return self.descriptor_.transform(self._with_prototypes(signals))

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._linalg import backends
 from .._linalg.formulas import EPSILON
+from .._utils.base import ChannelNamesMixin
 from .._utils.indices import evenly_spaced
 from .._utils.memory import check_memory
 from .._utils.types import Array
@@ -22,7 +23,7 @@ _DEFAULT_BANDS = 8
 _OUTPUTS = ("covariance", "cross-spectrum", "coherence")
 
 
-class FilterBankCovariance(SignalTransformer):
+class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
     """Estimate one covariance matrix for each frequency band of each trial.
 
     The output has the shape (n_samples, n_bands, n_channels, n_channels), which every estimator

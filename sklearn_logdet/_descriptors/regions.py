@@ -85,6 +85,13 @@ class RegionCovariance(StackOutputMixin, StackEstimator):
             parts.append(self._regularize(moments(pixels)[1], pixels.shape[2]))
         return WithDomains.carry(X, np.concatenate(parts))
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Name the rows of the matrices. `input_features` is ignored."""
+        self._check_fitted()
+        colors = ["I"] if self.n_colors_ == 1 else [f"I{k}" for k in range(self.n_colors_)]
+        names = [*colors, "|Ix|", "|Iy|", "|Ixx|", "|Iyy|", *["x", "y"] * bool(self.coordinates)]
+        return np.array(names, dtype=object)
+
     def windows(self, image: ArrayLike, size: int | tuple[int, int], step: int = 1) -> Array:
         """Describe every window of one image, in a time that does not depend on the window's size.
 

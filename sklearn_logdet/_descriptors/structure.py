@@ -7,14 +7,14 @@ import numpy as np
 
 from .._samples.domains import WithDomains
 from .._samples.reading import as_unchecked_stacks
-from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.base import ChannelNamesMixin, StackEstimator, StackOutputMixin, atomic
 from .._utils.types import Array
 from .._utils.validation import check_count
 from .signals import Signals
 from .transformer import SignalTransformer
 
 
-class TimeDelay(SignalTransformer):
+class TimeDelay(ChannelNamesMixin, SignalTransformer):
     """Stack each signal on delayed copies of itself, so that its covariance sees the spectrum.
 
     The output has ``n_channels * (1 + n_delays)`` rows, the undelayed ones first, and is shorter
@@ -45,6 +45,9 @@ class TimeDelay(SignalTransformer):
         listed = delays if np.ndim(delays) else range(1, check_count(delays, "delays") + 1)
         self.delays_ = [0, *sorted({check_count(delay, "each delay") for delay in listed})]
 
+    def _names_out(self, channels: list[str]) -> list[str]:
+        return [f"{name}[t-{k}]" if k else name for k in self.delays_ for name in channels]
+
     def _transform(self, signals: Signals) -> Any:
         longest = self.delays_[-1]
         signals.check_long_enough(longest + 1, f"a delay of {longest}", "use shorter delays")
@@ -58,7 +61,7 @@ class TimeDelay(SignalTransformer):
         return signals.map(stack_delays)
 
 
-class BlockDiagonal(StackOutputMixin, StackEstimator):
+class BlockDiagonal(ChannelNamesMixin, StackOutputMixin, StackEstimator):
     """Keep only the diagonal blocks of each matrix, such as the bands of a filter bank.
 
     The AB divergence between the results is the sum of those between their blocks. That sum

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.base import ChannelNamesMixin
 from .._utils.types import Array
 from .._utils.validation import as_symmetric, check_count, check_option
 from .shrinkage import clear_channels, is_flat, moments
@@ -41,7 +42,7 @@ def principal_filters(covariance: Array) -> tuple[Array, Array]:
     return vectors[:, kept].conj().T * scales, variances[kept]
 
 
-class CommonSubspace(SignalTransformer):
+class CommonSubspace(ChannelNamesMixin, SignalTransformer):
     """Project data of reduced rank on the subspace that it occupies.
 
     Average referencing, ICA and Maxwell filtering leave fewer dimensions than channels. After
@@ -94,6 +95,9 @@ class CommonSubspace(SignalTransformer):
                 self.rank, "rank, at most that of the data,", most=len(filters)
             )
         self.components_ = filters[: self.rank_]
+
+    def _names_out(self, channels: list[str]) -> list[str]:
+        return [f"component{k}" for k in range(self.rank_)]
 
     def _transform(self, signals: Signals) -> Any:
         if self.acts_on == "matrices":

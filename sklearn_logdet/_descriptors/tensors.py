@@ -1,4 +1,4 @@
-"""Diffusion tensors: from components, to and from volumes, and repaired."""
+"""Diffusion tensors: to and from volumes, and repaired."""
 
 import warnings
 from typing import Any, Self
@@ -9,79 +9,17 @@ from numpy.typing import ArrayLike
 from .._linalg.lapack import adjoint
 from .._samples.domains import WithDomains
 from .._samples.reading import as_unchecked_stacks
-from .._utils.base import StackEstimator, StackOutputMixin, atomic
+from .._utils.base import ChannelNamesMixin, StackEstimator, StackOutputMixin, atomic
 from .._utils.types import Array
 from .._utils.validation import (
     CURE_OF_VOXELS,
     as_numbers,
     as_square,
     as_symmetric,
-    check_option,
     check_real,
     name_samples,
 )
-
-_BY_LOWER_ROWS = [[0, 1, 3], [1, 2, 4], [3, 4, 5]]
-_POSITIONS = {
-    "fsl": [[0, 1, 2], [1, 3, 4], [2, 4, 5]],
-    "dipy": _BY_LOWER_ROWS,
-    "nifti": _BY_LOWER_ROWS,
-    "ants": _BY_LOWER_ROWS,
-    "mrtrix": [[0, 3, 4], [3, 1, 5], [4, 5, 2]],
-}
-_MANY = 0.25  # A sound fit leaves a few percent of a brain's tensors indefinite.
-
-
-def _indefinite_share(components: Array, order: str) -> float:
-    (xx, xy, xz), (_, yy, yz), (_, _, zz) = components.T[_POSITIONS[order]]
-    minor = xx * yy - xy**2
-    determinant = minor * zz - xx * yz**2 - yy * xz**2 + 2 * xy * xz * yz
-    return float(np.mean((xx <= 0) | (minor <= 0) | (determinant <= 0)))
-
-
-def tensors_from_components(components: ArrayLike, *, order: str) -> Array:
-    """Build 3 x 3 tensors from their six components.
-
-    Warns if more than a quarter of the non-zero tensors come out indefinite, since a wrong
-    order does that.
-
-    Parameters
-    ----------
-    components : array-like of shape (..., 6)
-        The singleton axis of NIfTI's (X, Y, Z, 1, 6) is dropped.
-    order : {"fsl", "dipy", "nifti", "ants", "mrtrix"}
-        The tool that wrote them. FSL has xx xy xz yy yz zz; DIPY, NIfTI and ANTs have
-        xx xy yy xz yz zz; MRtrix has xx yy zz xy xz yz.
-
-    Returns
-    -------
-    tensors : ndarray of shape (..., 3, 3)
-
-    Examples
-    --------
-    >>> from sklearn_logdet import tensors_from_components
-    >>> tensors_from_components([7, 8, 9, 1, 2, 3], order="mrtrix").tolist()
-    [[7.0, 1.0, 2.0], [1.0, 8.0, 3.0], [2.0, 3.0, 9.0]]
-    """
-    check_option(order, "order", _POSITIONS)
-    values = as_numbers(components, "components")
-    if values.shape[-1:] != (6,):
-        raise ValueError(f"components must have shape (..., 6), but has shape {values.shape}.")
-    values = (values[:, :, :, 0] if values.ndim == 5 and values.shape[3] == 1 else values).astype(
-        float
-    )
-    rows = values.reshape(-1, 6)
-    rows = rows[rows.any(axis=1) & np.isfinite(rows).all(axis=1)]
-    if len(rows) >= 10 and (share := _indefinite_share(rows, order)) > _MANY:
-        better = [other for other in _POSITIONS if _indefinite_share(rows, other) < share / 2]
-        advice = (
-            f"The order is probably one of {better}." if better else "Check the order and the mask."
-        )
-        warnings.warn(
-            f"With order={order!r}, {share:.0%} of the tensors are indefinite. {advice}",
-            stacklevel=2,
-        )
-    return values[..., _POSITIONS[order]]
+from .components import MANY_INDEFINITE
 
 
 def _as_mask(mask: ArrayLike) -> Array:
@@ -158,7 +96,7 @@ def samples_to_volume(values: ArrayLike, mask: ArrayLike, fill: Any = -1) -> Arr
     return volume
 
 
-class RepairSPD(StackOutputMixin, StackEstimator):
+class RepairSPD(ChannelNamesMixin, StackOutputMixin, StackEstimator):
     """Lift the eigenvalues that a noisy fit left near or below zero.
 
     Matrices that need no repair come back as they are. Warns if more than a quarter need one.
@@ -199,7 +137,7 @@ class RepairSPD(StackOutputMixin, StackEstimator):
             _lift(stack, part.name, floor) for stack, part in zip(stacks, parts, strict=True)
         ]
         changed = by_part[0] if len(parts) == 1 else np.column_stack(by_part)
-        if changed.size >= 10 and changed.mean() > _MANY:
+        if changed.size >= 10 and changed.mean() > MANY_INDEFINITE:
             advice = (
                 "Check the mask, and the order given to tensors_from_components."
                 if largest.shape[-1] == 3

@@ -41,6 +41,8 @@ class SignalEstimator(StackEstimator):
 
     def _read(self, X: Any, y: Any, groups: Any, reset: bool) -> tuple[Signals, Any]:
         if isinstance(X, Signals):  # Another descriptor has read and checked them.
+            if reset:
+                self.n_features_in_ = X.n_channels
             return X, y
         X = self._prepare(WithDomains.strip(X), reset)
         if groups is not None:

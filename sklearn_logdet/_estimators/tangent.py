@@ -10,7 +10,7 @@ from .._linalg.symmetric import upper_triangle
 from .._samples.matrices import Matrices, MatrixSamples
 from .._samples.reading import as_matrices
 from .._samples.vectors import VectorLayout
-from .._utils.base import atomic
+from .._utils.base import atomic, names_or_numbers, with_blocks
 from .._utils.types import Array
 from .._utils.validation import as_finite_rows, as_numbers, check_real, check_weights
 from ..divergences._alpha_beta.divergence import resolve_measure
@@ -114,7 +114,6 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
         """
         self._check_fitted()
         reference = self._reference
-        blocks = reference.names or [f"block {k}" for k in range(reference.n_blocks)]
         if input_features is not None and list(np.asarray(input_features)) == reference.names:
             input_features = None  # A table's columns name the blocks.
         of_blocks = [
@@ -124,18 +123,12 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
         ]
         if isinstance(reference, Matrices):
             return np.array(of_blocks[0], dtype=object)
-        by_block = zip(blocks, of_blocks, strict=True)
-        return np.array(
-            [f"{block}: {name}" for block, own in by_block for name in own], dtype=object
-        )
+        return with_blocks(of_blocks, reference.names)
 
 
 def _entry_names(X: Matrices, channel_names: ArrayLike | None) -> list[str]:
-    n = X.size
-    channels = np.asarray([f"x{k}" for k in range(n)] if channel_names is None else channel_names)
-    if len(channels) != n:
-        raise ValueError(f"input_features should have length equal to the matrix size, {n}.")
-    pairs = list(zip(*upper_triangle(n)[:2], strict=True))
+    channels = names_or_numbers(channel_names, X.size)
+    pairs = list(zip(*upper_triangle(X.size)[:2], strict=True))
     names = [f"{channels[i]}*{channels[j]}" for i, j in pairs]
     if X.is_complex:
         names += [f"imag({channels[i]}*{channels[j]})" for i, j in pairs if i != j]

@@ -31,10 +31,13 @@ def congruence(filters: Array, stack: Array) -> Array:
 
 
 def weighted_sums(stack: Array, weights: Array) -> Array:
-    """Return the weighted sum of each run of as many matrices as weights, exactly symmetric."""
-    n = stack.shape[1]
+    """Return the weighted sum of each run of as many matrices as weights, exactly symmetric.
+
+    The weights may have a row for each run.
+    """
+    n, count = stack.shape[1], weights.shape[-1]
     with one_blas_thread(stack.size > 2**13):  # Threads would split the sum.
-        half = (0.5 * weights @ stack.reshape(-1, len(weights), n * n)).reshape(-1, n, n)
+        half = (0.5 * weights[..., None, :] @ stack.reshape(-1, count, n * n)).reshape(-1, n, n)
     return half + adjoint(half)
 
 
@@ -48,6 +51,12 @@ def polar_factor(stack: Array) -> Array:
     """Return the rotation that is nearest to each matrix."""
     left, _, right = np.linalg.svd(stack)
     return left @ right
+
+
+def with_positive_peaks(rows: Array) -> Array:
+    """Give rows the sign, or the phase, that makes their largest entry positive."""
+    peaks = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1)[..., None], axis=-1)
+    return rows * np.sign(peaks).conj()
 
 
 @functools.cache

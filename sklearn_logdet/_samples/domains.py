@@ -119,6 +119,13 @@ class KeepDomains(MetaEstimatorMixin, StackOutputMixin, BaseEstimator):
         transformed = self.transformer_.fit_transform(WithDomains.strip(X), y, **params)
         return WithDomains.carry(X, transformed)
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Any:
+        """Return the transformer's names or, if it has none, the same channels."""
+        check_is_fitted(self, "transformer_")
+        if hasattr(self.transformer_, "get_feature_names_out"):
+            return self.transformer_.get_feature_names_out(input_features)
+        return input_features
+
     def transform(self, X: Any) -> Any:
         """Transform the samples, and give them their domains back."""
         check_is_fitted(self, "transformer_")

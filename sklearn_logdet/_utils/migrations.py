@@ -55,6 +55,8 @@ def _from_format_1(names: set[str], state: State) -> None:
         _gather_members(state)
     if names & {"ERPCovariance", "LogDetProjection"}:
         state["cv"] = None
+    if "LogDetProjection" in names:
+        state.update(output="matrices", target="classes")
     if "RegionCovariance" in names:
         state["estimator"] = "oas"
     if names & {"CovarianceDescriptor", "GaussianDescriptor"}:

@@ -260,8 +260,9 @@ def _why_not_definite(matrix: np.ndarray, of_correlation: np.ndarray, floor: flo
     return (
         f"it is singular, of rank {np.sum(of_correlation >= floor)} and size {len(matrix)} "
         f"({span}). Average referencing, ICA, a flat channel or too few time samples cause this. "
-        "Estimate it with shrinkage, as CovarianceDescriptor does by default, or project on the "
-        "CommonSubspace."
+        "Estimate it with shrinkage, as CovarianceDescriptor does by default. Of ready matrices, "
+        "scale the entries off the diagonal by 0.9 or, if all lack the same directions, project on "
+        "the CommonSubspace."
     )
 
 
@@ -418,3 +419,40 @@ def as_finite_rows(values: np.ndarray, name: str) -> np.ndarray:
         row = np.argwhere(~np.isfinite(values))[0, 0]
         raise ValueError(f"{name}[{row}] is NaN or infinite. Fill it in, or drop the sample.")
     return np.asarray(values, dtype=float)
+
+
+def as_affine(affine: ArrayLike) -> np.ndarray:
+    """Return the map from an image's voxel indices to millimetres."""
+    matrix = as_numbers(affine, "affine").astype(float)
+    if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
+        raise ValueError(
+            f"affine must be a finite 4 x 4 matrix, such as image.affine; got shape {matrix.shape}."
+        )
+    if np.linalg.matrix_rank(matrix[:3, :3]) < 3:
+        raise ValueError("affine is singular, so its voxels have no volume. Check the header.")
+    return matrix
+
+
+def is_continuous(labels: np.ndarray) -> bool:
+    """Return whether targets are numbers on a scale, such as ages, and not the codes of classes."""
+    if labels.dtype.kind not in "iuf":
+        return False
+    values, counts = np.unique(labels, return_counts=True)
+    if (values % 1).any() or 2 * len(values) > max(len(labels), 8):
+        return True
+    is_balanced = counts.max() <= 1.25 * counts.min()
+    is_numbering = values[0] in (0, 1) and np.ptp(values) == len(values) - 1 and counts.min() > 2
+    return len(values) > 10 and not (is_balanced or is_numbering)
+
+
+def as_classes_or_numbers(y: Any, n_samples: int, target: str) -> tuple[np.ndarray, bool]:
+    """Return one target per sample, and whether they are continuous."""
+    check_option(target, "target", ("auto", "classes", "continuous"))
+    values = y if np.ndim(np.asarray(_require(y))) == 1 else column_or_1d(y, warn=True)
+    labels = as_labels(values, "y", n_samples)
+    is_categorical = str(getattr(y, "dtype", "")) == "category"
+    if target == "continuous" or (
+        target == "auto" and not is_categorical and is_continuous(labels)
+    ):
+        return as_targets(labels, n_samples), True
+    return labels if labels.dtype.kind == "f" else as_classes(labels, n_samples), False

@@ -69,6 +69,12 @@ class Euclidean(Divergence):
     ) -> Array:
         return self.unflatten(weighted_sums(self.flatten(X), weights))
 
+    def local_means(
+        self, X: Matrices, neighbours: Array, weights: Array, iteration: Iteration
+    ) -> Array:
+        vectors = weights[:, None] @ self.prepared(X).take(neighbours, axis=0)
+        return self.unflatten(from_vectors(vectors[:, 0], X.size))
+
     def geodesic(self, P: Matrices, Q: Matrices, t: Array) -> Array:
         share = t[:, None, None]
         return self.unflatten((1 - share) * self.flatten(P) + share * self.flatten(Q))

@@ -92,6 +92,8 @@ class Divergence(BaseEstimator):
         super().__init_subclass__(**options)
         if vars(cls).keys() & {"mean", "to_tangent", "from_tangent", "lower_bound"}:
             cls.takes_many_blocks = vars(cls).get("takes_many_blocks", False)
+        if "mean" in vars(cls) and "local_means" not in vars(cls):
+            cls.local_means = Divergence.local_means  # type: ignore[method-assign]
         if "compare" in vars(cls) and cls.compare_tile not in (
             Divergence.compare_tile,
             vars(cls).get("compare_tile"),
@@ -155,6 +157,14 @@ class Divergence(BaseEstimator):
     ) -> Array:
         """Return the M that minimises the sum of D(X[i] || M), with weights that sum to 1."""
         raise self._lacks("centroid")
+
+    def local_means(
+        self, X: Matrices, neighbours: Array, weights: Array, iteration: Iteration
+    ) -> Array:
+        """Return the `mean` of X[row] for each row of `neighbours`. Override it only for speed."""
+        rows = zip(neighbours, weights, strict=True)
+        means = [self.mean(X[row[own > 0]], own[own > 0], None, iteration) for row, own in rows]
+        return np.reshape(means, (-1, X.size, X.size))
 
     def reversed(self) -> "Divergence":
         """Return the divergence with its arguments swapped, whose `mean` stands on the left."""

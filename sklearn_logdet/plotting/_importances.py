@@ -4,21 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 
 from .._descriptors.filter_bank import FilterBankCovariance
 from .._descriptors.tensors import samples_to_volume
+from .._utils.base import steps_of
 from .._utils.types import Array
 from ._common import axes_or_new, pyplot
-
-
-def _steps_of(estimator: Any) -> list[Any]:
-    model = getattr(estimator, "best_estimator_", estimator)
-    return (
-        [step for part in model for step in _steps_of(part)]
-        if isinstance(model, Pipeline)
-        else [model]
-    )
 
 
 class BlockImportanceDisplay:
@@ -64,7 +55,7 @@ class BlockImportanceDisplay:
 
         A `FilterBankCovariance` in the pipeline gives the bands.
         """
-        steps = _steps_of(estimator)
+        steps = steps_of(estimator)
         if (importances := getattr(steps[-1], "block_importances_", None)) is None:
             raise ValueError(
                 f"{steps[-1]!r} has no weights of blocks. Pass a LogDetClassifierCV or a "
@@ -132,7 +123,7 @@ class ViewsDisplay:
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Draw a fitted `AutoLogDetClassifier` or `AutoLogDetRegressor`, or a pipeline with one."""
-        model = _steps_of(estimator)[-1]
+        model = steps_of(estimator)[-1]
         if not hasattr(model, "views_"):
             raise ValueError(f"{model!r} has no views. Pass a fitted Auto estimator.")
         weights = dict.fromkeys(model.cv_results_["view"], 0.0)

@@ -105,7 +105,7 @@ class SearchDisplay:
         return cls(points, scores, score_name=str(metric), is_symmetrized=is_symmetrized).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure. The best point has a red ring."""
+        """Draw on `ax`, or on a new figure. Each point with the best score has a red ring."""
         self.ax_ = ax = axes_or_new(ax, (6.4, 5.2))
         self.figure_, is_few = ax.figure, len(self.points) <= 40
         size, colors = (
@@ -116,7 +116,7 @@ class SearchDisplay:
             *self.points.T, size, self.scores, cmap=colors, plotnonfinite=True, zorder=2
         )
         ax.scatter(
-            *self.points[np.nanargmax(self.scores)],
+            *self.points[self.scores == np.nanmax(self.scores)].T,
             1.45 * size,
             facecolors="none",
             edgecolors="red",

@@ -58,6 +58,7 @@ def pipelines():
         (cov(), logdet.LogDetClassifierCV()),
         (logdet.Envelopes([3]), logdet.WindowedCovariance(2), svc()),
         (logdet.TimeCourseCovariance(2), svc()),
+        (cov(), logdet.ChannelSelector(2), logdet.LogDetProjection(output="log-variance")),
         (logdet.AutoLogDetClassifier(),),
         (logdet.TransferClassifier(),),
         (cov(), logdet.LogDetOutlierDetector()),

@@ -88,6 +88,8 @@ ESTIMATORS = [
     lifted(logdet.TangentSpace()),
     lifted(logdet.Recenter()),
     lifted(logdet.LogDetProjection()),
+    lifted(logdet.LogDetProjection(output="log-variance")),
+    lifted(logdet.ChannelSelector()),
     lifted(logdet.LogDetOutlierDetector()),
     lifted(logdet.TransferClassifier(make_pipeline(logdet.Recenter(), logdet.LogDetSVC()))),
     lifted(logdet.RKHSDescriptor(n_components=4), LiftedToSignals),

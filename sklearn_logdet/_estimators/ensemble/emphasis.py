@@ -10,7 +10,8 @@ import numpy as np
 
 from ..._linalg import eigen
 from ..._linalg.lapack import adjoint
-from ..._linalg.symmetric import as_vectors, vector_length
+from ..._linalg.symmetric import as_vectors, vector_length, with_positive_peaks
+from ..._samples.matrices import MatrixSamples
 from ..._samples.vectors import VectorLayout
 from ..._utils.indices import slices
 from ..._utils.storage import Stored
@@ -140,6 +141,14 @@ class SpatialEmphasis(Emphasis, tag="spatial emphasis"):
             relative_power(_sum_of_squares(quiet_means, np.ones(len(effects.sizes))), 0.2)
             @ quietener
         )
+
+    def patterns(self, reference: MatrixSamples) -> Array:
+        """Return how each block's sources appear on the channels, the most stretched first."""
+        stacks = []
+        for filters, centre in zip(self.filters, reference.runs, strict=True):
+            sources = np.linalg.svd(filters)[2] @ centre.rotations @ adjoint(centre.lower)
+            stacks.append(with_positive_peaks(sources.conj())[None])
+        return reference.join(stacks)[0]
 
     def transform(self, X: Coordinates) -> Array:
         features = [

@@ -11,6 +11,7 @@ from ..._pairwise.functions import row_blocks, to_kernel
 from ..._pairwise.spread import spread_among
 from ..._samples.base import Samples
 from ..._samples.matrices import MatrixSamples
+from ..._samples.reading import as_matrices
 from ..._utils.indices import slices
 from ..._utils.memory import check_memory
 from ..._utils.storage import Stored
@@ -173,6 +174,14 @@ class Members(Stored, tag="members"):
             return None
         found = [self.models[name][0].emphasis.importances for name in names]
         return np.average(found, axis=0, weights=[weights.get(name, 0) + 1e-9 for name in names])
+
+    def patterns(self) -> Array | None:
+        """Return the patterns of the model that learns sources, if there is one."""
+        if "waveform" in self.models:
+            return self.models["waveform"][0].emphasis.patterns
+        if "spatial" not in self.models or self.space is None:
+            return None
+        return self.models["spatial"][0].emphasis.patterns(as_matrices(self.space.reference_[None]))
 
 
 def tangent_members(samples: Samples, with_linear: bool) -> list[str]:

@@ -78,6 +78,14 @@ class _OnDescriptors(FromScores, DescriptorEstimator):
         }
         return self
 
+    @property
+    def patterns_(self) -> Array:
+        """How the sources whose power tells the targets appear on the channels."""
+        self._check_fitted()
+        if (patterns := self._members.patterns()) is None:
+            raise AttributeError("Only a model that is fitted on matrices has patterns_.")
+        return patterns
+
     def _combined_scores(self, X: Any) -> Array:
         samples = self._read_queries(X)
         with config_context(transform_output="default"):
@@ -88,9 +96,9 @@ class LogDetClassifierCV(Classifying, _OnDescriptors):
     """A classifier that needs no tuning, with probabilities.
 
     It averages three kernel ridge classifiers. "divergence" uses the AB log-det kernel. "spatial"
-    and "entries" use Gaussian kernels in the tangent space, after stretching the sources, or the
-    single entries, that differ between the classes. Each finds its ridge by closed-form
-    leave-one-out, and inner folds calibrate the probabilities.
+    and "entries" use Gaussian kernels in the tangent space, with more weight on the spatial
+    components, or the single entries, that differ between the classes. Each finds its ridge by
+    closed-form leave-one-out, and inner folds calibrate the probabilities.
 
     With several blocks, "spatial" also weights each block by how well it separates the classes,
     "power" does the same without the matrix logarithm, and the inner folds weight all four.
@@ -114,13 +122,16 @@ class LogDetClassifierCV(Classifying, _OnDescriptors):
     classes_ : ndarray of shape (n_classes,)
         The class labels.
     cv_results_ : dict
-        For each ``member``, its ``weight`` and ``relative_ridge``, and its ``accuracy`` and
-        ``squared_error`` on the inner folds. ``pandas.DataFrame`` shows it as a table.
+        For each model (``member``), its ``weight`` and ``relative_ridge``, and its ``accuracy``
+        and ``squared_error`` on the inner folds. ``pandas.DataFrame`` shows it as a table.
     block_importances_ : ndarray of shape (n_blocks,) or None
         The weights that were learnt for the blocks, which sum to 1. They are no test: also
         without any effect, some blocks get more than others.
     block_names_ : list of str or None
         Their names, if they came as a table or a dict.
+    patterns_ : ndarray of shape (n, n) or (n_blocks, n, n)
+        Each row shows how a source appears on the channels, as ``mne.viz.plot_topomap`` takes it.
+        The source whose power tells the targets best comes first.
     kernel_ : LogDetKernel
         The first model's kernel.
     tangent_space_ : TangentSpace or None
@@ -171,9 +182,9 @@ class LogDetRegressorCV(Regressing, _OnDescriptors):
     Attributes
     ----------
     cv_results_ : dict
-        For each ``member``, its ``weight`` and ``relative_ridge``, and its ``r2`` on the inner
-        folds.
-    block_importances_, block_names_, kernel_, tangent_space_
+        For each model (``member``), its ``weight`` and ``relative_ridge``, and its ``r2`` on the
+        inner folds.
+    block_importances_, block_names_, patterns_, kernel_, tangent_space_
         See `LogDetClassifierCV`.
 
     Examples

@@ -11,9 +11,10 @@ from sklearn.utils import get_tags
 from ..._descriptors.grouping import factorize
 from ..._descriptors.signals import Signals
 from ..._descriptors.transformer import SignalEstimator
+from ..._linalg.symmetric import with_positive_peaks
 from ..._parallel.blas import one_blas_thread
 from ..._samples.domains import WithDomains
-from ..._utils.base import atomic
+from ..._utils.base import atomic, names_or_numbers
 from ..._utils.tables import is_table
 from ..._utils.types import Array
 from ..._utils.validation import as_labels, check_weights
@@ -21,7 +22,7 @@ from ..base import scale_range, warn_if_far
 from ..transfer.alignment import memberships
 from .problem import Problem, pose
 from .selection import Training, Trial, try_views
-from .stacking import stack
+from .stacking import correlations, stack
 from .standardizing import Standardized, Survey
 from .targets import Classifying, FromScores, Regressing
 from .views import View, default_views, first_copies_in, named_views, naming, take
@@ -139,6 +140,7 @@ class _OnSignals(FromScores, SignalEstimator):
         for trial, share in zip(trials, shares.tolist(), strict=True):
             if share:
                 self._weights.setdefault(trial.view, {})[trial.member] = share
+        self._find_patterns(views, trials, problem)
         self._views = {name: views[name] for name in self._weights}
         self.views_, self.block_importances_ = {}, {}
         for name, view in self._views.items():
@@ -158,6 +160,24 @@ class _OnSignals(FromScores, SignalEstimator):
             "n_samples": np.array([len(trial.problem.targets) for trial in trials]),
         }
         return held_out
+
+    def _find_patterns(self, views: dict[str, View], trials: list[Trial], problem: Problem) -> None:
+        """Keep the patterns of the model that predicts best, among those that learn sources."""
+        able = [trial for trial in trials if trial.member in ("spatial", "waveform")]
+        # The waveform shows the same sources as the time course, and more sharply.
+        able = [trial for trial in able if trial.view != "time course"] or able
+        able = [trial for trial in able if views[trial.view].is_default] or able
+        self.patterns_ = self.patterns_view_ = None
+        if not able:
+            return
+        merits = correlations(np.array([trial.scores for trial in able]), problem)
+        self.patterns_view_ = name = able[merits.round(8).argmax()].view
+        if not views[name].is_default:
+            self.patterns_ = views[name].patterns([])
+            return
+        channels = names_or_numbers(self.channel_names_, self.n_features_in_)
+        units = np.where(np.isinf(self.scales_), 0, self.scales_)
+        self.patterns_ = with_positive_peaks(views[name].patterns(channels) * units)
 
     def _described(self, X: Any) -> Iterator[tuple[str, Any]]:
         """Yield the output of each kept view's descriptor."""
@@ -247,6 +267,12 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         The fitted descriptors that are kept, by name; "passthrough" for the waveform.
     block_importances_ : dict
         The weight of each band or window, for the kept views that have learnt such weights.
+    patterns_ : ndarray of shape (n_patterns, n_channels)
+        Each row shows how a source appears on the channels, as ``mne.viz.plot_topomap`` takes it,
+        the most telling first. With only views of your own, the columns are their matrices' rows.
+    patterns_view_ : str
+        The view whose sources predict best, which they come from; of bands or windows, the one that
+        counts most.
     target_domain_, target_weight_ : object and float
         The domain that has a model of its own, and that model's share; or else None and 0.
     offsets_, scales_ : ndarray of shape (n_channels,)
@@ -342,7 +368,7 @@ class AutoLogDetRegressor(Regressing, _OnSignals):
 
     Attributes
     ----------
-    cv_results_, views_, block_importances_, offsets_, scales_
+    cv_results_, views_, block_importances_, patterns_, patterns_view_, offsets_, scales_
         See `AutoLogDetClassifier`. The table has ``r2`` in place of ``accuracy``.
 
     Examples

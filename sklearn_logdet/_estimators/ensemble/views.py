@@ -213,6 +213,19 @@ class View(Stored, tag="view"):
         found = np.concatenate([self.descriptor.transform(chunk) for chunk in chunks])
         return found if isinstance(self.descriptor, Waveforms) else as_samples(found)
 
+    def patterns(self, channels: list[str]) -> Array | None:
+        """Return the patterns of the block that counts most; of a default view, on the channels."""
+        if (patterns := self.members.patterns()) is None:
+            return None
+        if isinstance(self.descriptor, Waveforms):
+            return self.descriptor.on_channels(patterns)
+        if patterns.ndim != 2:
+            patterns = patterns[self.members.models["spatial"][0].emphasis.importances.argmax()]
+        if not self.is_default:
+            return patterns
+        rows = self.descriptor.get_feature_names_out(channels).tolist()
+        return patterns[: len(channels), [rows.index(name) for name in channels]]
+
     def fit_describe(self, X: Any, y: Array) -> Samples:
         """Fit a copy of a user's descriptor, and return its checked output."""
         self.descriptor = clone(self.descriptor)

@@ -59,6 +59,12 @@ class Waveforms(Stored, tag="waveforms"):
         """Return coefficients of shape (n_samples, n_channels, n_cosines)."""
         return self.whitener @ (self._coefficients(signals) - self.mean) * self.gains
 
+    def on_channels(self, patterns: Array) -> Array:
+        """Take rows over the whitened channels back to the signals' own."""
+        rows = np.linalg.solve(self.whitener, patterns.T).T
+        real, imaginary = np.hsplit(rows, 2) if self.is_complex else (rows, None)
+        return real if imaginary is None else real + 1j * imaginary
+
 
 class WaveformEmphasis(Emphasis, tag="waveform emphasis"):
     """Stretches the sources and frequencies in which mean responses differ, like a soft xDAWN."""
@@ -76,6 +82,7 @@ class WaveformEmphasis(Emphasis, tag="waveform emphasis"):
         shares, sources = (part[..., -_MOST_SOURCES:] for part in np.linalg.eigh(explained))
         stretches = np.maximum(shares / (shares[-1] or 1), 0) ** self.exponent
         self.filters = (sources * stretches).T @ whitener
+        self.patterns = np.linalg.solve(whitener, sources[:, ::-1]).T
         filtered = self.filters @ waves
         self.gains = np.sqrt(self._gains(filtered, effects))
         return (filtered * self.gains).reshape(len(waves), -1)

@@ -14,9 +14,9 @@ from ..._pairwise.functions import pairwise_divergences
 from ..._samples.domains import WithDomains
 from ..._samples.matrices import MatrixSamples
 from ..._samples.reading import as_matrices
-from ..._utils.base import StackOutputMixin, atomic
+from ..._utils.base import StackOutputMixin, atomic, names_or_numbers
 from ..._utils.types import Array
-from ..._utils.validation import as_classes, as_labels, check_count, check_weights
+from ..._utils.validation import as_classes, as_labels, check_count, check_weights, is_continuous
 from ...divergences._alpha_beta.divergence import resolve_measure
 from ...divergences._interface import Divergence
 from ..base import DescriptorEstimator
@@ -218,6 +218,15 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
             )
         return members
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Return the names of the channels, which whitening keeps, or else x0, x1, ..."""
+        self._check_fitted()
+        if input_features is None:
+            input_features = names_or_numbers(
+                None, next(iter(self._alignment.domains.values())).centre.size
+            )
+        return np.array(input_features, dtype=object)
+
     def transform(self, X: Any, domains: ArrayLike | None = None) -> Any:
         """Return ``M^(-1/2) X M^(-1/2)``, with M the centre of each matrix's domain."""
         matrices = as_matrices(self._read_queries(X, any_scale=True))
@@ -275,7 +284,4 @@ def _classes_among(y: Any, n_samples: int) -> Array | None:
     if y is None or np.asarray(y).shape != (n_samples,):
         return None
     labels = as_labels(y, "y", n_samples)
-    is_numeric = labels.dtype.kind in "iuf" and (
-        (labels % 1).any() or 2 * len(set(labels)) > max(n_samples, 8)
-    )
-    return None if is_numeric else labels
+    return None if is_continuous(labels) else labels

@@ -1,7 +1,8 @@
 """Centroids under the AB divergence, by a safeguarded Riemannian Newton iteration.
 
 A stack may hold all samples of several blocks, one block after the other. Their centroids are then
-found together, as the centroid of block-diagonal matrices.
+found together, as the centroid of block-diagonal matrices. Weights have a row for each block, or
+one row for all.
 """
 
 from typing import Any
@@ -30,8 +31,8 @@ def _largest_norm(stack: Array) -> float:
 
 def _inverse_roots(X: Matrices, weights: Array, part: slice = slice(None)) -> Array:
     """Return for each block a tall A for which ``A^H A`` is the inverse of the harmonic mean."""
-    inverses = X.inverse.reshape(-1, len(weights), X.size, X.size)[:, part]
-    return (inverses * np.sqrt(weights[part])[:, None, None]).reshape(len(inverses), -1, X.size)
+    inverses = X.inverse.reshape(-1, weights.shape[1], X.size, X.size)[:, part]
+    return (inverses * np.sqrt(weights[:, part, None, None])).reshape(len(inverses), -1, X.size)
 
 
 def _harmonic_mean(X: Matrices, weights: Array) -> Array:
@@ -39,7 +40,7 @@ def _harmonic_mean(X: Matrices, weights: Array) -> Array:
         upper: Any = np.linalg.qr(_inverse_roots(X, weights), "r")
         lower = adjoint(upper).copy()
     else:
-        parts = slices(len(weights), _FACTOR_ENTRIES * len(weights) // X.matrices.size)
+        parts = slices(weights.shape[1], _FACTOR_ENTRIES * weights.shape[1] // X.matrices.size)
         roots = (_inverse_roots(X, weights, part) for part in parts)
         lower = cholesky(sum(adjoint(root) @ root for root in roots))  # type: ignore[arg-type]
     return gram(adjoint(invert(lower)))
@@ -64,7 +65,7 @@ def _power_mean_guess(X: Matrices, weights: Array, order: float) -> Array:
 
 def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Iteration) -> Array:
     """Return each block's centroid. From the iteration's start, the objective only falls."""
-    if objective.is_arithmetic or len(weights) == 1:
+    if objective.is_arithmetic or weights.shape[1] == 1:
         return weighted_sums(X.matrices, weights)
     with one_blas_thread(len(X) * X.size**3 > 2**16):
         if objective.is_harmonic:

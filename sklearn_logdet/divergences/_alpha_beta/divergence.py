@@ -98,7 +98,12 @@ class AlphaBeta(Divergence):
     def mean(
         self, X: Matrices, weights: Array, symmetrize: str | None, iteration: Iteration
     ) -> Array:
-        return centroid(X, weights, Objective(*self.point, symmetrize), iteration)
+        return centroid(X, weights[None], Objective(*self.point, symmetrize), iteration)
+
+    def local_means(
+        self, X: Matrices, neighbours: Array, weights: Array, iteration: Iteration
+    ) -> Array:
+        return centroid(X[neighbours.ravel()], weights, Objective(*self.point, None), iteration)
 
     def reversed(self) -> Divergence:
         return AlphaBeta(self.beta, self.alpha)

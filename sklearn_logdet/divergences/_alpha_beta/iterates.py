@@ -34,7 +34,7 @@ class Objective:
             )
         self.alpha, self.beta = (alpha, beta) if alpha + beta >= 0 else (-beta, -alpha)
         self.both_ways = symmetrize == "mean" and alpha != beta
-        # To second order the centroid is the power mean of this order; on the axes, exactly.
+        # To second order the centroid is the power mean of this order; exactly if either is 0.
         self.order = 0.0 if self.both_ways else self.beta - self.alpha
         self.has_closed_form = {self.alpha, self.beta} == {0.0, 1.0}
         self.is_arithmetic = self.has_closed_form and self.order == 1
@@ -63,7 +63,7 @@ def is_ill_conditioned(X: Matrices, limit: float = math.inf) -> bool:
 
 
 class Problem(NamedTuple):
-    """The weighted samples whose centroid is sought; the weights sum to 1."""
+    """The weighted samples whose centroid is sought; each row of weights sums to 1."""
 
     X: Matrices
     weights: Array
@@ -92,13 +92,13 @@ class ByEigenvectors(Iterate):
         X, weights, objective, n_jobs = problem
         self.root, self.weights, (n_blocks, n, _) = root, weights, root.shape
         rows = np.arange(len(X))
-        blocks = rows // len(weights) if n_blocks > 1 else rows[:1]
+        blocks = rows // weights.shape[1] if n_blocks > 1 else rows[:1]
         logs, vectors = eigen.whitened_log_eigh(X.lower, rows, invert(root), blocks, n_jobs)
         self.logs, self.vectors = logs.reshape(n_blocks, -1, n), vectors.reshape(n_blocks, -1, n, n)
         self.slopes, self.curvatures = objective.derivatives(self.logs)
-        self.value = np.add.reduce(objective.values(logs).reshape(n_blocks, -1) @ weights)
+        self.value = np.add.reduce(np.vecdot(objective.values(logs).reshape(n_blocks, -1), weights))
         self.rounding = 1e-8 * self.value
-        weighted = (weights[:, None] * self.slopes).reshape(n_blocks, -1, 1)
+        weighted = (weights[:, :, None] * self.slopes).reshape(n_blocks, -1, 1)
         stacked = vectors.reshape(n_blocks, -1, n)
         self.descent = adjoint(stacked) @ (weighted * stacked)
         self.scale = max(1.0, np.abs(weighted).sum(axis=1).max() / n)
@@ -110,7 +110,7 @@ class ByEigenvectors(Iterate):
         spreads = np.tanh(0.5 * (logs - logs.mT))
         weights = curvatures + curvatures.mT  # The limit at equal eigenvalues.
         np.divide(slopes - slopes.mT, spreads, out=weights, where=np.abs(spreads) > 1e-6)
-        weights *= 0.5 * self.weights[part, None, None]
+        weights *= 0.5 * self.weights[:, part, None, None]
         return weights
 
     def hessian(self) -> LinearMap:
@@ -123,7 +123,7 @@ class ByEigenvectors(Iterate):
                 np.ascontiguousarray(adjoint(self.vectors[:, part])),
                 self._hessian_weights(part),
             )
-            for part in slices(len(self.weights), _BATCH_ENTRIES // n**2)
+            for part in slices(self.weights.shape[1], _BATCH_ENTRIES // n**2)
         ]
 
         def times(direction: Array) -> Array:
@@ -160,8 +160,11 @@ class ByInverses(Iterate):
         X, weights, objective, n_jobs = problem
         self.root, self.alpha, self.beta = root, objective.alpha, objective.beta
         (n_blocks, n, _), pulled = root.shape, self.beta * (root @ adjoint(root))[:, None]
-        parts = slices(len(weights), 8 * (1 + _BATCH_ENTRIES // n**2))
-        samples, of_mix = X.matrices.reshape(n_blocks, -1, n, n), np.empty((n_blocks, len(weights)))
+        parts = slices(weights.shape[1], 8 * (1 + _BATCH_ENTRIES // n**2))
+        samples, of_mix = (
+            X.matrices.reshape(n_blocks, -1, n, n),
+            np.empty((n_blocks, weights.shape[1])),
+        )
         # Entry [b, j, i] of a batch is row j of inverse i of block b, times the root of its weight.
         # Sums over samples are then plain matrix products.
         batches, roots = {}, np.sqrt(weights)
@@ -170,20 +173,22 @@ class ByInverses(Iterate):
             stack = self.alpha * samples[:, part] + pulled
             mixed = Matrices(stack.reshape(-1, n, n), factored=True)
             batches[part.start] = np.multiply(
-                mixed.precisions.reshape(stack.shape).swapaxes(1, 2), roots[part, None], order="C"
+                mixed.precisions.reshape(stack.shape).swapaxes(1, 2),
+                roots[:, None, part, None],
+                order="C",
             )
             of_mix[:, part] = mixed.summary[:, LOG_DETERMINANT].reshape(n_blocks, -1)
 
         in_threads(factor, parts, n_jobs if len(parts) > 4 else 1)
         self.batches = [batches[part.start] for part in parts]
-        total = sum(roots[part] @ batches[part.start] for part in parts)
+        total = sum((roots[:, None, None, part] @ batches[part.start])[:, :, 0] for part in parts)
         mean = adjoint(root) @ total @ root
         self.mean = 0.5 * (mean + adjoint(mean))
         self.descent = (np.eye(n) - self.mean) / self.alpha
 
-        of_samples, condition, _ = (weights @ X.summary.reshape(n_blocks, -1, 3)).T
+        of_samples, condition, _ = (weights[:, None] @ X.summary.reshape(n_blocks, -1, 3))[:, 0].T
         of_root = log_determinants(root)
-        gaps = of_mix @ weights - self.alpha * of_samples - self.beta * of_root
+        gaps = np.vecdot(of_mix, weights) - self.alpha * of_samples - self.beta * of_root
         self.value = np.add.reduce(gaps) / (self.alpha * self.beta)
         sizes = np.add.reduce(condition + np.abs(of_samples) + np.abs(of_root))
         cancelled = 16 * formulas.EPSILON * sizes

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from ..._linalg import eigen
 from ..._linalg.lapack import adjoint
-from ..._linalg.symmetric import congruence
+from ..._linalg.symmetric import congruence, with_positive_peaks
 from ..._samples.matrices import Matrices
 from ..._utils.indices import above_diagonal
 from ..._utils.types import Array
@@ -75,6 +75,5 @@ def separate(centroids: Array, size: int, objective: Objective) -> tuple[Array, 
         filters = _directions_by_share(shares, vectors) @ filters
     # For two classes, the largest shares. For more, all those within the subspace.
     kept = math.fsum(sorted(shares.tolist())[-size * len(logs) :])
-    leading = filters[np.arange(size), np.abs(filters).argmax(axis=1), None]
-    filters = filters * (np.abs(leading) / leading) @ whitener  # Signs that no solver decides.
+    filters = with_positive_peaks(filters) @ whitener  # Signs that no solver decides.
     return filters, (filters @ average).conj(), kept / total
