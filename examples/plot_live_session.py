@@ -3,7 +3,7 @@ Replaying a recording as if it were live
 ========================================
 
 Each window is checked for artefacts, recentred by what came before it, and classified. The
-session has a burst on three channels, and a sensor that goes flat.
+session is simulated, with a burst on three channels and a sensor that goes flat.
 """
 
 import time
@@ -54,11 +54,12 @@ print(f"accuracy {accuracy:.1%}, with {is_rejected.sum()} of {len(truth)} window
 
 times = (live.starts + SIZE) / RATE
 figure, (top, bottom) = plt.subplots(2, sharex=True, figsize=(9, 5), layout="constrained")
+figure.suptitle("A simulated session, replayed window by window")
 top.fill_between(np.arange(len(is_moving)) / RATE, is_moving, color="0.88", label="Movement")
 top.plot(times, decisions, ".", label="Decision")
 top.plot(times[is_rejected], np.full(is_rejected.sum(), 0.5), "x", color="C3", label="Rejected")
-top.set(yticks=[0, 1], yticklabels=["Rest", "Move"], title="A replayed session")
+top.set(yticks=[0, 1], yticklabels=["Rest", "Move"], title="Decisions")
 top.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 bottom.plot(times, latencies)
-bottom.set(xlabel="Time (s)", ylabel="Latency (ms)", ylim=0)
+bottom.set(xlabel="Time (s)", ylabel="Latency (ms)", ylim=0, title="Time to decide")
 plt.show()

@@ -41,8 +41,10 @@ print(f"{len(table):,} rows in {len(grouped.ids)} groups: accuracy {scores.mean(
 
 # %%
 model.fit(grouped.blocks, grouped.y)
-EmbeddingDisplay.from_estimator(model, grouped.blocks, grouped.y)
+display = EmbeddingDisplay.from_estimator(model, grouped.blocks, grouped.y)
+display.ax_.set_title(f"One point for each {arguments.group}, coloured by {arguments.label}")
 
 # %%
-PairwiseDisplay.from_estimator(model, grouped.blocks, grouped.y)
+display = PairwiseDisplay.from_estimator(model, grouped.blocks, grouped.y)
+display.figure_.suptitle(f"The kernel between all pairs, sorted by {arguments.label}")
 plt.show()

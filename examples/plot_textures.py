@@ -3,7 +3,8 @@ Textures with RKHS descriptors
 ==============================
 
 Describe patches by the covariance of their pixels' features, plainly and in a kernel's feature
-space. Pass one photograph for each class. Without any, brick, grass and gravel are used.
+space (a reproducing kernel Hilbert space, or RKHS). Pass one photograph for each class. Without
+any, brick, grass and gravel are used.
 """
 
 import argparse
@@ -23,14 +24,26 @@ files = parser.parse_args().files
 
 data = load_textures()
 images = [np.atleast_3d(plt.imread(file))[..., :3].mean(axis=2) for file in files] or data.images
-patches, y = [], []
-for image, name in zip(images, files or data.y, strict=True):
+names, patches, y = files or data.y, [], []
+for image, name in zip(images, names, strict=True):
     windows = np.lib.stride_tricks.sliding_window_view(image, (24, 24))[::32, ::32].reshape(
         -1, 24, 24
     )
     patches.extend(windows.astype(float))
     y.extend([name] * len(windows))
-patches = np.array(patches)
+patches, y = np.array(patches), np.array(y)
+
+# %%
+# Each sample is a patch of 24 x 24 pixels.
+figure = plt.figure(figsize=(3 * len(images), 4.4), layout="constrained")
+figure.suptitle("The textures, and four patches of each")
+grid = figure.add_gridspec(2, 4 * len(images), height_ratios=[4, 1])
+for k, (image, name) in enumerate(zip(images, names, strict=True)):
+    greys = {"cmap": "gray", "vmin": image.min(), "vmax": image.max()}
+    ax = figure.add_subplot(grid[0, 4 * k : 4 * k + 4], title=name, xticks=[], yticks=[])
+    ax.imshow(image, **greys)
+    for j, patch in enumerate(patches[y == name][:4]):
+        figure.add_subplot(grid[1, 4 * k + j], xticks=[], yticks=[]).imshow(patch, **greys)
 
 # %%
 # ``RegionCovariance`` makes its own features. The others take any, with pixels as time samples.
@@ -45,5 +58,7 @@ for descriptor, X in [
     print(f"{descriptor!r:32} accuracy {cross_val_score(model, X, y, cv=4).mean():.1%}")
 
 # %%
-EmbeddingDisplay.from_estimator(model.fit(features, y), features, y)
+# Patches that lie close together here have a small divergence.
+display = EmbeddingDisplay.from_estimator(model.fit(features, y), features, y)
+display.ax_.set_title("The patches, placed by their RKHS descriptors")
 plt.show()

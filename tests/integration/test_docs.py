@@ -84,7 +84,7 @@ def test_the_api_page_lists_every_public_name():
 
 def run(monkeypatch, script, *arguments):
     monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
-    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    return runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
 
 
 COMMANDS = {
@@ -102,6 +102,18 @@ EEG_EXAMPLES = ["motor_imagery.py", "recentring.py"]
 def test_examples(monkeypatch, capsys, script, own_file):
     run(monkeypatch, script, *COMMANDS[script].split() * own_file)
     assert re.search(r"accuracy (100|[89]\d)\.\d%|cluster sizes", capsys.readouterr().out)
+    for figure in map(plt.figure, plt.get_fignums()):
+        assert figure.get_suptitle() or figure.axes[0].get_title()
+
+
+def test_simulated_eeg_example_recovers_the_hand_areas(monkeypatch, capsys):
+    found = run(monkeypatch, "plot_eeg.py")
+    assert re.search(r"accuracy [89]\d\.\d%", capsys.readouterr().out)
+    agreement = np.corrcoef(found["lead_field"].T[:2], found["projection"].patterns_)[:2, 2:]
+    assert abs(agreement).max(axis=1).min() > 0.9
+    below_c3, below_c4 = (ax.get_title() for ax in found["axes"][1])
+    assert "right hand" in below_c3
+    assert "left hand" in below_c4
 
 
 def test_live_example(monkeypatch, capsys):
@@ -139,6 +151,7 @@ def test_no_example_is_left_out():
         *COMMANDS,
         *EEG_EXAMPLES,
         "large_data.py",
+        "plot_eeg.py",
         "plot_live_session.py",
     }
 
