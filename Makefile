@@ -21,6 +21,7 @@ benchmark: .venv-test/.ready
 	.venv-test/bin/python -m benchmarks.headline
 	.venv-test/bin/python -m benchmarks.geometries
 	.venv-test/bin/python -m benchmarks.blocks
+	.venv-test/bin/python -m benchmarks.findings
 	.venv-test/bin/python -m benchmarks.everything
 
 .venv-demo/.ready: EXTRAS =

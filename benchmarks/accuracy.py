@@ -201,7 +201,7 @@ def fit_time():
             partial(logdet.LogDetClassifierCV().fit, X, y), partial(search.fit, X, y)
         )
         rows.append([n, count, ours, theirs / ours])
-    print_table(["n", "Samples", "LogDetClassifierCV, s", "× the search for TS+LR"], rows)
+    print_table(["n", "Samples", "LogDetClassifierCV, s", "Times as fast as the search"], rows)
 
 
 def svm_time():

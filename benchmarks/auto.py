@@ -54,7 +54,7 @@ def classes():
     accuracies, gaps, errors = map(np.array, zip(*found.values(), strict=True))
     found["Mean"] = accuracies.mean(axis=0), gaps.mean(), np.linalg.norm(errors) / len(errors)
     print_table(
-        ["Task", *recipes.RECIPES, "Auto", "Auto minus the best"],
+        ["Task", *recipes.RECIPES, "Auto", "Auto minus the best other"],
         (
             [name, *(f"{one:.1f}" for one in row), f"{gap:+.1f} ± {error:.1f}"]
             for name, (row, gap, error) in found.items()

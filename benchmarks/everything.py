@@ -97,11 +97,12 @@ def careful_share():
         yield share
 
 
-# By the modules `blocks`, `auto` and `transfer`, some as parts of a whole job.
+# By the modules `blocks`, `auto`, `transfer` and `findings`, some as parts of a whole job.
 _TIMED_APART = {
     "Blocks", "FilterBankCovariance", "AutoLogDetClassifier", "AutoLogDetRegressor",
     "LogDetRegressorCV", "Envelopes", "TimeCourseCovariance", "WindowedCovariance",
     "LogDetOutlierDetector", "sliding_windows", "TransferClassifier", "moabb_pipelines",
+    "ChannelSelector", "smooth_tensors", "inspection", "stats",
 }  # fmt: skip
 
 

@@ -191,7 +191,7 @@ def artefacts():
     header = [
         "Potato, AUC",
         "PotatoField, AUC",
-        "Ours, AUC",
+        "LogDetOutlierDetector, AUC",
         "Planted ones flagged",
         "Others flagged",
     ]

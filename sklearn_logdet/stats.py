@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.blas import dtrmm
 from sklearn.utils import check_random_state
 
 from ._descriptors.grouping import factorize
@@ -52,6 +53,21 @@ class PermutationResult:
     classes: Array | None
 
 
+def _orders_within(strata: Array, n_permutations: int, rng: Any) -> Array:
+    """Return the observed order and then random ones, which move nothing out of its stratum."""
+    count = len(strata)
+    # Sorting keys of (stratum, random bits, position) is several times faster than argsort.
+    n_low, n_high = np.uint64(count.bit_length()), np.uint64(1 + int(strata.max()).bit_length())
+    keys = np.random.PCG64(rng.randint(2**31, size=4)).random_raw((1 + n_permutations, count))
+    keys &= np.uint64(2 ** (64 - int(n_high)) - 2 ** int(n_low))
+    keys[0] = 0
+    keys |= strata.astype(np.uint64) << (64 - n_high) | np.arange(count, dtype=np.uint64)
+    keys.sort(axis=1)
+    keys &= np.uint64(2 ** int(n_low) - 1)
+    orders = keys.view(np.int64)
+    return orders.take(orders[0].argsort(), axis=1) if strata.any() else orders
+
+
 class _Design:
     """The hypothesis, as orthonormal contrasts between samples, and its permutations.
 
@@ -59,6 +75,7 @@ class _Design:
     """
 
     def __init__(self, columns: Array, groups: Array, n_permutations: int, rng: Any) -> None:
+        groups = groups * (groups.max() + 1 < len(groups))  # Groups of one are no groups.
         sizes = np.bincount(groups)
         firsts = np.unique(groups, return_index=True)[1]
         between_groups = len(sizes) > 1 and (columns == columns[firsts[groups]]).all()
@@ -71,8 +88,8 @@ class _Design:
         counts = np.bincount(strata)
         means = np.array([np.bincount(strata, column) / counts for column in columns.T]).T
         directions, lengths, _ = np.linalg.svd(columns - means[strata], full_matrices=False)
-        self.contrasts = directions[:, lengths > 1e-12 * np.linalg.norm(columns)]
-        self.n_explained = self.contrasts.shape[1]
+        self.contrasts = directions.T[lengths > 1e-12 * np.linalg.norm(columns)]
+        self.n_explained = len(self.contrasts)
         self.n_left = len(strata) - len(counts) - self.n_explained
         if not self.n_explained:
             raise ValueError("y has the same value for all samples, so there is nothing to test.")
@@ -83,13 +100,14 @@ class _Design:
             )
 
         self.strata, self.counts = strata, counts
-        self.orders = np.tile(np.arange(len(strata)), (1 + n_permutations, 1))  # First as observed.
-        shuffled = np.argsort(strata + rng.uniform(size=self.orders[1:].shape), axis=1)
-        self.orders[1:, np.argsort(strata, kind="stable")] = shuffled
+        self.orders = _orders_within(strata, n_permutations, rng)
 
-    def _permuted(self, part: slice) -> Array:
-        """Return contrasts of shape (n_samples, n_permutations, n_explained)."""
-        return self.contrasts[self.orders[part].T[self.units]] * self.shares[:, None, None]
+    def _permuted(self, contrast: Array, part: slice = slice(None)) -> Array:
+        """Return a row over the samples for each of some permutations."""
+        of_units = contrast.take(self.orders[part])
+        if len(contrast) == len(self.units):
+            return of_units
+        return of_units.take(self.units, axis=1) * self.shares
 
     def of_all(self, rows: Array, columns: Array) -> Array:
         """Return what each pair adds to the whole variation within the strata."""
@@ -99,23 +117,24 @@ class _Design:
 
     def of_explained(self, rows: Array, columns: Array) -> Array:
         """Return what each pair adds to the explained variation, under each permutation."""
-        contrasts = self._permuted(slice(None))
         table = np.zeros((len(rows), len(self.orders)))
-        for contrast in np.moveaxis(contrasts, 2, 0):
-            table -= contrast[rows] * contrast[columns]
+        for contrast in self.contrasts:
+            permuted = self._permuted(contrast).T.copy()
+            table -= permuted[rows] * permuted[columns]
         return table
 
     def explained_shares(self, divergences: Array) -> Array:
-        """Return the share of a square matrix that each permutation explains."""
-        count, explained, total = len(divergences), [], 0.0
-        for part in slices(len(self.orders), max(_BATCH_ENTRIES // count, 256) // self.n_explained):
-            contrasts = self._permuted(part)
-            images = (divergences @ contrasts.reshape(count, -1)).reshape(contrasts.shape)
-            explained.append(-np.einsum("spk,spk->p", contrasts, images))
-        everyone = np.arange(count)
-        for part in slices(count, _BATCH_ENTRIES // count):
-            total += np.vdot(self.of_all(everyone[part, None], everyone), divergences[part])
-        return np.concatenate(explained) / (total if total > 0 else np.inf)
+        """Return the share of a symmetric matrix that each permutation explains."""
+        count, explained = len(divergences), np.zeros(len(self.orders))
+        for part in slices(len(explained), max(2**16 // count, 256)):
+            for contrast in self.contrasts:
+                permuted = self._permuted(contrast, part)
+                by_triangle = dtrmm(1.0, divergences.T, permuted.T).T
+                explained[part] -= np.vecdot(permuted, by_triangle)
+        total = 0.0
+        for rows in np.split(np.arange(count), range(256, count, 256)):
+            total += np.vdot(self.of_all(rows[:, None], np.arange(count)), divergences[rows]) / 2
+        return explained / (total if total > 0 else np.inf)
 
     @np.errstate(divide="ignore")
     def pseudo_f(self, shares: Array) -> Array:

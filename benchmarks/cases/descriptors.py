@@ -189,6 +189,13 @@ def volume_cases(side):
         close(),
     )
     yield (
+        "components_from_tensors",
+        partial(logdet.components_from_tensors, tensors, order="fsl"),
+        NUMPY,
+        lambda: tensors[(..., *np.triu_indices(3))],
+        close(),
+    )
+    yield (
         "volume_to_samples",
         lambda: logdet.volume_to_samples(tensors)[0],
         NUMPY,

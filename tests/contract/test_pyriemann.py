@@ -10,11 +10,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann import classification, clustering, embedding, estimation, regression, transfer
 from pyriemann.artifact_detection import Potato, PotatoField
-from pyriemann.channelselection import FlatChannelRemover
+from pyriemann.channelselection import ElectrodeSelection, FlatChannelRemover
 from pyriemann.datasets import make_gaussian_blobs
 from pyriemann.geometry import base, covariance, distance, geodesic, kernel, mean, tangentspace
 from pyriemann.preprocessing import Whitening
-from pyriemann.spatialfilters import CSP, Xdawn
+from pyriemann.spatialfilters import CSP, SPoC, Xdawn
+from pyriemann.stats import PermutationDistance
 from pyriemann.tangentspace import FGDA, TangentSpace
 from pyriemann.utils.viz import plot_embedding
 from scipy.linalg import block_diag
@@ -295,6 +296,14 @@ def test_whitening(metric, options):
     assert_allclose(ours, Whitening(metric).fit(X).transform(TEST), atol=1e-7)
 
 
+@row("`ElectrodeSelection(k)`, two classes")
+def test_channel_selection():
+    theirs = ElectrodeSelection(3).fit(X, y == 0)
+    assert_array_equal(
+        logdet.ChannelSelector(3, **RIEMANN).fit(X, y == 0).transform(TEST), theirs.transform(TEST)
+    )
+
+
 @row("`TLCenter.fit_transform`")
 def test_recentring():
     domains = np.arange(60) // 20
@@ -501,6 +510,32 @@ def test_csp_of_three_classes():
         for model in (ours, theirs)
     ]
     assert kept[0] > 1.001 * kept[1]
+
+
+def log_variances(targets):
+    step = logdet.LogDetProjection(3, output="log-variance", alpha=0, beta=1, cv=None)
+    return step.fit(X, targets).transform(TEST)
+
+
+@row("`CSP(k)`, two classes")
+def test_csp_log_variances():
+    assert_allclose(log_variances(y == 0) - CSP(3).fit(X, y == 0).transform(TEST), np.log(2))
+
+
+@row("`SPoC(k)`")
+def test_spoc():
+    gaps = log_variances(TARGET) - SPoC(3).fit(X, TARGET).transform(TEST)
+    assert_allclose(gaps - gaps[0], 0, atol=1e-9)
+
+
+@row('`PermutationDistance(mode="pairwise")`')
+def test_permutation_statistic():
+    theirs, squares = PermutationDistance(mode="pairwise"), distance.pairwise_distance(X) ** 2
+    shuffled = [np.random.default_rng(seed).permutation(y) for seed in range(8)]
+    ours = [logdet.stats.permutation_test(X, one, **RIEMANN).statistic for one in shuffled]
+    assert_array_equal(
+        np.argsort(ours), np.argsort([theirs.score(squares, one) for one in shuffled])
+    )
 
 
 @row("`SVC`, `SVR`")

@@ -75,11 +75,9 @@ def test_snippets(page):
 
 def test_the_api_page_lists_every_public_name():
     listed = set(re.findall(r"^   (\w+)$", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE))
-    modules = sklearn_logdet, sklearn_logdet.divergences, sklearn_logdet.linalg, plotting, datasets
-    assert listed == {name for module in modules for name in module.__all__} - {
-        "divergences",
-        "linalg",
-    }
+    inner = ["divergences", "inspection", "linalg", "stats"]
+    modules = [sklearn_logdet, plotting, datasets, *(getattr(sklearn_logdet, k) for k in inner)]
+    assert listed == {name for module in modules for name in module.__all__} - set(inner)
 
 
 def run(monkeypatch, script, *arguments):
@@ -92,7 +90,7 @@ COMMANDS = {
     "plot_tuning.py": "epochs.npz",
     "plot_long_table.py": "long.csv --group id --label kind",
     "plot_textures.py": "texture0.png texture1.png",
-    "plot_dti_segmentation.py": "dti_tensor.nii.gz --order fsl --output labels.nii.gz",
+    "plot_dti_segmentation.py": "dti_tensor.nii.gz --order fsl --frame fsl --output labels.nii.gz",
 }
 EEG_EXAMPLES = ["motor_imagery.py", "recentring.py"]
 
