@@ -13,6 +13,7 @@ from ._descriptors.epochs import good_channels, is_epochs
 from ._descriptors.grouping import factorize
 from ._descriptors.signals import SignalBlocks, Signals, read_signals
 from ._descriptors.subspace import pooled_covariance
+from ._descriptors.transformer import SignalEstimator
 from ._parallel.progress import progress
 from ._samples.domains import WithDomains
 from ._utils.base import names_or_numbers, steps_of
@@ -59,36 +60,46 @@ class _Trials:
         return changed
 
 
-def _reader(X: Any, first_step: Any) -> tuple[list[Signals], Callable[[list[Any]], Any]]:
+def _reader(X: Any, rowvar: bool, axis: Any) -> tuple[list[Signals], Callable[[list[Any]], Any]]:
     """Return the signals of each block, and what gives such signals the form of X again."""
-    rowvar = getattr(first_step, "rowvar", None) is not False
-    axis: Any = getattr(first_step, "block_axis", None)
 
-    def as_given(samples: Any) -> Any:
+    def oriented(samples: Any) -> Any:
         if rowvar:
             return samples
         return samples.mT if isinstance(samples, np.ndarray) else [one.T for one in samples]
 
     def stacked(blocks: list[Any]) -> Any:
-        by_sample = zip(*map(as_given, blocks), strict=True)
-        return [np.stack(own, axis % 4 - 1) for own in by_sample]
+        axis_of_sample = axis - 1 if axis > 0 else axis
+        return [np.stack(own, axis_of_sample) for own in zip(*map(oriented, blocks), strict=True)]
 
     if axis is not None:
         return SignalBlocks.read(X, axis, rowvar).blocks, stacked
     signals = read_signals(X, rowvar)
     if not is_epochs(X):
-        return [signals], lambda blocks: as_given(blocks[0])
+        return [signals], lambda blocks: oriented(blocks[0])
     epochs = X.copy().load_data()
     return [signals], lambda blocks: epochs.apply_function(
         lambda _: blocks[0], picks=good_channels(epochs), channel_wise=False, verbose=False
     )
 
 
+def _descriptor_in(model: Any) -> Any:
+    """Return the first step that reads signals, also inside a wrapper or an ensemble, or None."""
+    for step in steps_of(model):
+        if isinstance(step, SignalEstimator):
+            return step
+        for inner in getattr(step, "transformer_", None), *getattr(step, "estimators_", ()):
+            if inner is not None and (found := _descriptor_in(inner)) is not None:
+                return found
+    return None
+
+
 def _outputs(model: Any, X: Any) -> Array:
     """Return the model's most graded output, with a column for each class or target."""
     if not hasattr(model, "classes_"):
         return np.asarray(model.predict(X), dtype=float)
-    if hasattr(model, "decision_function"):
+    is_by_pairs = getattr(steps_of(model)[-1], "decision_function_shape", None) == "ovo"
+    if hasattr(model, "decision_function") and not is_by_pairs:
         scores = np.asarray(model.decision_function(X))
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
     if hasattr(model, "predict_proba"):
@@ -101,6 +112,9 @@ def _correlation(model: Any, X: Any, y: Array) -> float:
     targets = y[:, None] == model.classes_ if hasattr(model, "classes_") else y
     outputs = _outputs(model, X).reshape(targets.shape)
     outputs, targets = outputs - outputs.mean(axis=0), targets - targets.mean(axis=0)
+    if not hasattr(model, "classes_"):  # Each target counts alike, whatever its unit.
+        units = np.where(targets.any(axis=0), targets.std(axis=0), 1)
+        outputs, targets = outputs / units, targets / units
     return float(
         np.vdot(outputs, targets) / (np.linalg.norm(outputs) * np.linalg.norm(targets) or 1)
     )
@@ -126,6 +140,7 @@ def channel_importance(
     scoring: Any = None,
     n_repeats: int = 3,
     random_state: Any = None,
+    rowvar: bool | None = None,
     verbose: int = 0,
 ) -> Bunch:
     """Measure how far a model's score falls when each channel is exchanged between trials.
@@ -153,6 +168,8 @@ def channel_importance(
         Number of exchanges for each channel.
     random_state : int, RandomState or None, default=None
         Seed.
+    rowvar : bool, default=None
+        Whether arrays have their channels in rows. None follows the model's descriptor.
     verbose : int, default=0
         Whether to show a progress bar.
 
@@ -177,9 +194,10 @@ def channel_importance(
     """
     check_is_fitted(model)
     n_repeats, rng = check_count(n_repeats, "n_repeats"), check_random_state(random_state)
-    first_step = steps_of(model)[0]
-    first_step = getattr(first_step, "transformer_", first_step)
-    blocks, as_given = _reader(WithDomains.strip(X), first_step)
+    descriptor = _descriptor_in(model)
+    rowvar = getattr(descriptor, "rowvar", None) is not False if rowvar is None else rowvar
+    axis = getattr(descriptor, "block_axis", None)
+    blocks, as_given = _reader(WithDomains.strip(X), rowvar, axis)
     signals = blocks[0]
     if signals.are_symmetric():
         raise ValueError(
@@ -187,6 +205,8 @@ def channel_importance(
             "model's pipeline, and pass the signals."
         )
     targets = _checked_targets(model, y, len(signals))
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be one scorer or its name, not {scoring!r}.")
     scorer = _correlation if scoring is None else check_scoring(model, scoring)
     score = scorer(model, X, targets)
 
@@ -204,7 +224,7 @@ def channel_importance(
                 model, WithDomains.carry(X, changed), targets
             )
             advance()
-    names = signals.names or getattr(first_step, "channel_names_", None)
+    names = signals.names or getattr(descriptor, "channel_names_", None)
     return Bunch(
         importances=importances,
         importances_mean=importances.mean(axis=1),

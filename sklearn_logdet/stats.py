@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.blas import dtrmm
 from sklearn.utils import check_random_state
 
 from ._descriptors.grouping import factorize
 from ._estimators.kernel import LogDetDistance
 from ._pairwise.by_block import divergences_by_block
+from ._samples.domains import WithDomains
 from ._samples.reading import as_matrices, as_samples
-from ._utils.indices import slices
+from ._utils.permutations import Design
+from ._utils.targets import as_classes_or_numbers
 from ._utils.types import Array
-from ._utils.validation import as_classes_or_numbers, as_labels, check_count
+from ._utils.validation import as_labels, check_count
 from .divergences._interface import Divergence
 
 __all__ = ["PermutationResult", "permutation_test"]
@@ -43,6 +44,8 @@ class PermutationResult:
         The statistic under each permutation; by block, the largest of all blocks.
     classes : ndarray or None
         The classes that were compared, or None if y was taken as continuous.
+    permuted : {"samples", "within groups", "whole groups"}
+        How y was permuted.
     """
 
     statistic: Any
@@ -51,110 +54,23 @@ class PermutationResult:
     r2: Any
     null_distribution: Array
     classes: Array | None
+    permuted: str
 
 
-def _orders_within(strata: Array, n_permutations: int, rng: Any) -> Array:
-    """Return the observed order and then random ones, which move nothing out of its stratum."""
-    count = len(strata)
-    # Sorting keys of (stratum, random bits, position) is several times faster than argsort.
-    n_low, n_high = np.uint64(count.bit_length()), np.uint64(1 + int(strata.max()).bit_length())
-    keys = np.random.PCG64(rng.randint(2**31, size=4)).random_raw((1 + n_permutations, count))
-    keys &= np.uint64(2 ** (64 - int(n_high)) - 2 ** int(n_low))
-    keys[0] = 0
-    keys |= strata.astype(np.uint64) << (64 - n_high) | np.arange(count, dtype=np.uint64)
-    keys.sort(axis=1)
-    keys &= np.uint64(2 ** int(n_low) - 1)
-    orders = keys.view(np.int64)
-    return orders.take(orders[0].argsort(), axis=1) if strata.any() else orders
-
-
-class _Design:
-    """The hypothesis, as orthonormal contrasts between samples, and its permutations.
-
-    With divergences D in the place of squared distances, a projector H explains ``-tr(H D) / 2``.
-    """
-
-    def __init__(self, columns: Array, groups: Array, n_permutations: int, rng: Any) -> None:
-        groups = groups * (groups.max() + 1 < len(groups))  # Groups of one are no groups.
-        sizes = np.bincount(groups)
-        firsts = np.unique(groups, return_index=True)[1]
-        between_groups = len(sizes) > 1 and (columns == columns[firsts[groups]]).all()
-        # Units are what is permuted, and strata what they are permuted within.
-        units = groups if between_groups else np.arange(len(groups))
-        strata = np.zeros(len(sizes), int) if between_groups else groups
-        self.units, self.shares = units, 1 / np.bincount(units)[units]
-        columns = columns[firsts] if between_groups else columns
-
-        counts = np.bincount(strata)
-        means = np.array([np.bincount(strata, column) / counts for column in columns.T]).T
-        directions, lengths, _ = np.linalg.svd(columns - means[strata], full_matrices=False)
-        self.contrasts = directions.T[lengths > 1e-12 * np.linalg.norm(columns)]
-        self.n_explained = len(self.contrasts)
-        self.n_left = len(strata) - len(counts) - self.n_explained
-        if not self.n_explained:
-            raise ValueError("y has the same value for all samples, so there is nothing to test.")
-        if self.n_left < 1:
-            raise ValueError(
-                "y and groups tell every sample apart, which leaves no variation to test against. "
-                "Pass more samples of each class or, if y is on a scale, target='continuous'."
-            )
-
-        self.strata, self.counts = strata, counts
-        self.orders = _orders_within(strata, n_permutations, rng)
-
-    def _permuted(self, contrast: Array, part: slice = slice(None)) -> Array:
-        """Return a row over the samples for each of some permutations."""
-        of_units = contrast.take(self.orders[part])
-        if len(contrast) == len(self.units):
-            return of_units
-        return of_units.take(self.units, axis=1) * self.shares
-
-    def of_all(self, rows: Array, columns: Array) -> Array:
-        """Return what each pair adds to the whole variation within the strata."""
-        first, second = self.units[rows], self.units[columns]
-        within = (self.strata[first] == self.strata[second]) / self.counts[self.strata[first]]
-        return (within - (first == second)) * self.shares[rows] * self.shares[columns]
-
-    def of_explained(self, rows: Array, columns: Array) -> Array:
-        """Return what each pair adds to the explained variation, under each permutation."""
-        table = np.zeros((len(rows), len(self.orders)))
-        for contrast in self.contrasts:
-            permuted = self._permuted(contrast).T.copy()
-            table -= permuted[rows] * permuted[columns]
-        return table
-
-    def explained_shares(self, divergences: Array) -> Array:
-        """Return the share of a symmetric matrix that each permutation explains."""
-        count, explained = len(divergences), np.zeros(len(self.orders))
-        for part in slices(len(explained), max(2**16 // count, 256)):
-            for contrast in self.contrasts:
-                permuted = self._permuted(contrast, part)
-                by_triangle = dtrmm(1.0, divergences.T, permuted.T).T
-                explained[part] -= np.vecdot(permuted, by_triangle)
-        total = 0.0
-        for rows in np.split(np.arange(count), range(256, count, 256)):
-            total += np.vdot(self.of_all(rows[:, None], np.arange(count)), divergences[rows]) / 2
-        return explained / (total if total > 0 else np.inf)
-
-    @np.errstate(divide="ignore")
-    def pseudo_f(self, shares: Array) -> Array:
-        """Return the statistic, which rises with the explained share."""
-        return shares / np.maximum(1 - shares, 0) * (self.n_left / self.n_explained)
-
-
-def _shares_by_block(X: Any, distance: LogDetDistance, design: _Design) -> Iterator[Array]:
+def _shares_by_block(X: Any, distance: LogDetDistance, design: Design) -> Iterator[Array]:
     """Yield the explained shares of a few blocks at a time, with a column for each permutation."""
     rows, columns = np.triu_indices(len(X), 1)
     # One product then serves many blocks, at the cost of a table of all pairs.
     is_tabulated = len(rows) * len(design.orders) <= _MOST_ENTRIES and X.n_blocks > len(X) // 8
     if is_tabulated:
-        of_all, of_explained = design.of_all(rows, columns), design.of_explained(rows, columns)
+        in_total = design.total_coefficients(rows, columns)
+        in_explained = design.explained_coefficients(rows, columns)
     step = _BATCH_ENTRIES // max(len(rows), len(design.orders))
     for values in divergences_by_block(X, distance.checked_measure(), step, distance.n_jobs):
         if is_tabulated:
-            totals = values @ of_all
+            totals = values @ in_total
             values /= np.where(totals > 0, totals, np.inf)[:, None]
-            yield values @ of_explained
+            yield values @ in_explained
             continue
         square = np.zeros((len(X), len(X)))
         for own in values:
@@ -191,18 +107,18 @@ def permutation_test(
     groups : array-like of shape (n_samples,), default=None
         The subject of each sample, if subjects have several. y is then permuted within each
         subject, and differences between subjects are left out. If y is constant within every
-        subject, as a diagnosis is, whole subjects are permuted, and each counts once.
+        subject, as a diagnosis is, whole subjects are permuted. Each then counts by its first k
+        samples, where k is the fewest that any has. None takes the domains of `WithDomains`.
     by_block : bool, default=False
         Test each block, and correct by the largest statistic of each permutation. The chance that
-        any block without an effect has a p-value of at most 0.05 is then at most 0.05.
+        any block whose distribution does not depend on y has p <= 0.05 is then at most 0.05.
     n_permutations : int, default=999
         The least possible p-value is ``1 / (n_permutations + 1)``.
     random_state : int, RandomState or None, default=None
         Seed of the permutations.
     target : {"auto", "classes", "continuous"}, default="auto"
-        What y holds. "auto" takes as continuous any fractions, whole numbers that are mostly
-        distinct, and over ten whole numbers that neither number classes from 0 or 1 nor are
-        equally frequent.
+        What y holds. "auto" takes as continuous any fractions, and over ten whole numbers of which
+        some are rare. It warns where numbers could be either.
     alpha, beta, divergence, n_jobs
         See `LogDetDistance`. With ``divergence="precomputed"``, X is a square matrix.
 
@@ -225,6 +141,8 @@ def permutation_test(
     )
     if by_block and distance.is_precomputed:
         raise ValueError("by_block=True needs the blocks, not precomputed divergences.")
+    if isinstance(X, WithDomains):
+        X, groups = X.X, X.domains if groups is None else groups
     samples = X if distance.is_precomputed else (as_matrices if by_block else as_samples)(X)
     targets, is_numeric = as_classes_or_numbers(y, len(samples), target)
     if is_numeric:
@@ -235,7 +153,7 @@ def permutation_test(
     subjects = np.zeros(len(samples), int)
     if groups is not None:
         subjects = factorize(as_labels(groups, "groups", len(samples)))
-    design = _Design(columns, subjects, count, check_random_state(random_state))
+    design = Design(columns, subjects, count, check_random_state(random_state))
 
     if by_block:
         batches = _shares_by_block(samples, distance, design)
@@ -251,4 +169,6 @@ def permutation_test(
     corrected, uncorrected = count + 1 - below, np.concatenate(exceeding)
     found = design.pseudo_f(r2), corrected / (count + 1), uncorrected / (count + 1), r2
     statistic, pvalue, uncorrected, r2 = (values if by_block else values.item() for values in found)
-    return PermutationResult(statistic, pvalue, uncorrected, r2, design.pseudo_f(largest), classes)
+    return PermutationResult(
+        statistic, pvalue, uncorrected, r2, design.pseudo_f(largest), classes, design.permuted
+    )

@@ -8,6 +8,7 @@ from mne.decoding import CSP, SPoC
 from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -58,6 +59,8 @@ FORMS = {
     "mixed units": (BY_CLASS * np.geomspace(1e-6, 1e3, 10)[:, None], decoder()),
     "flat channel": (BY_CLASS * (np.arange(10) != 8)[:, None], decoder()),
     "time in rows": (BY_CLASS.mT, decoder(rowvar=False)),
+    "behind another step": (BY_CLASS.mT, decoder(FunctionTransformer(), rowvar=False)),
+    "in an ensemble": (BY_CLASS.mT, VotingClassifier([("one", decoder(rowvar=False))])),
     "ragged": ([trial[:, : 100 + k % 7 * 8] for k, trial in enumerate(BY_CLASS)], decoder()),
     "tables": ([pd.DataFrame(trial.T, columns=NAMES) for trial in BY_CLASS], decoder()),
     "bands": (np.stack([BY_CLASS, np.diff(BY_CLASS, prepend=0)], -1), decoder(block_axis=-1)),

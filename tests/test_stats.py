@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from sklearn_logdet import Blocks, GaussianDescriptor, pairwise_divergences
+from sklearn_logdet import Blocks, GaussianDescriptor, Recenter, WithDomains, pairwise_divergences
 from sklearn_logdet.datasets import make_epochs, make_spd_classes
 from sklearn_logdet.divergences import Euclidean, LogEuclidean
 from sklearn_logdet.stats import permutation_test
@@ -31,8 +31,8 @@ def test_on_numbers_the_statistic_is_that_of_the_classic_tests():
     paired = stats.ttest_rel(values[::2], values[1::2]).statistic
     assert on_numbers(values, visits, groups=subjects).statistic == pytest.approx(paired**2)
 
-    subjects = np.repeat(np.arange(10), [1, 2, 3, 4, 5] * 2)
-    means = np.bincount(subjects, values) / np.bincount(subjects)
+    subjects = np.repeat(np.arange(10), [2, 2, 3, 4, 4] * 2)
+    means = np.array([values[subjects == k][:2].mean() for k in range(10)])
     expected = stats.f_oneway(means[:4], means[4:]).statistic
     assert on_numbers(values, subjects < 4, groups=subjects).statistic == pytest.approx(expected)
 
@@ -44,7 +44,7 @@ def test_the_pvalue_approaches_that_of_all_permutations():
     assert found.pvalue == pytest.approx(np.mean(np.array(gaps) >= gaps[0]), abs=0.008)
 
 
-@pytest.mark.parametrize("design", ["classes", "ages", "within", "between"])
+@pytest.mark.parametrize("design", ["classes", "ages", "within", "between", "rescans", "domains"])
 def test_pvalues_are_uniform_under_the_null(design):
     rng, subjects, found = np.random.default_rng(0), np.arange(24) // 2, []
     y = {
@@ -52,11 +52,17 @@ def test_pvalues_are_uniform_under_the_null(design):
         "ages": rng.exponential(size=24),
         "within": np.arange(24) % 2,
         "between": subjects < 5,
+        "rescans": np.arange(24) >= 18,
+        "domains": np.arange(24) % 2,
     }[design]
     for seed in range(300):
         X, groups = wishart(rng, 24), None
         if design in ("within", "between"):
             X, groups = X + 5 * wishart(rng, 12)[subjects], subjects
+        if design == "rescans":  # Controls have three scans, and patients one.
+            groups = np.repeat(np.arange(12), [3] * 6 + [1] * 6)
+        if design == "domains":
+            X = WithDomains(Recenter().fit_transform(X, domains=subjects), subjects)
         options = {"groups": groups, "n_permutations": 199, "random_state": seed}
         found.append(permutation_test(X, y, **options).pvalue)
     assert stats.kstest(found, "uniform").pvalue > 0.01
@@ -110,6 +116,7 @@ def test_any_descriptor_and_divergence():
         (np.arange(120) % 40 + 101, False),
         (np.random.default_rng(0).integers(1, 20, 400), False),
         (np.arange(30.0) % 3, False),
+        (np.arange(20, 71).astype(object), True),
     ],
 )
 def test_whole_numbers_are_told_from_classes(y, is_continuous):
@@ -132,3 +139,16 @@ def test_whole_numbers_are_told_from_classes(y, is_continuous):
 def test_bad_designs_are_refused(y, options, message):
     with pytest.raises(ValueError, match=message):
         permutation_test(wishart(np.random.default_rng(0), 6), y, **options)
+
+
+def test_doubtful_designs_are_pointed_out():
+    rng = np.random.default_rng(0)
+    X, subjects = wishart(rng, 60), np.arange(60) // 3
+    for y in rng.integers(8, 18, 60), np.tile([8.57, 10, 12, 15], 15):
+        with pytest.warns(UserWarning, match="target='classes' or target='continuous'"):
+            permutation_test(X, y)
+    y = subjects % 2
+    assert permutation_test(X, y, groups=subjects).permuted == "whole groups"
+    y[0] = 1
+    with pytest.warns(UserWarning, match="mostly between the groups"):
+        assert permutation_test(X, y, groups=subjects).permuted == "within groups"

@@ -9,8 +9,9 @@ from sklearn.utils import Tags
 from .._samples.matrices import MatrixSamples
 from .._samples.reading import as_matrices
 from .._utils.base import StackOutputMixin
+from .._utils.targets import as_classes_or_numbers
 from .._utils.types import Array
-from .._utils.validation import as_classes_or_numbers, check_weights
+from .._utils.validation import check_weights
 from ..divergences._interface import Iteration
 from ..divergences._measure import Measure
 from .base import DescriptorEstimator

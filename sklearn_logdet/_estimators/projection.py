@@ -155,7 +155,7 @@ class LogDetProjection(Reduction):
         for fold in np.unique(folds[folds >= 0]):
             is_held = folds == fold
             members = contrast.members[contrast.members[:, is_held].any(axis=1)]
-            every_filter = self._separate(X, contrast, 1e-3, ~is_held)[1][0]
+            _, (every_filter, _, _) = self._separate(X, contrast, 1e-3, ~is_held)
             for filters, patterns, stack, out in zip(
                 every_filter, every_pattern, X.stacks, held_out, strict=True
             ):

@@ -386,7 +386,8 @@ def as_labels(values: Any, name: str, n_samples: int) -> np.ndarray:
     return labels
 
 
-def _require(y: Any) -> Any:
+def required(y: Any) -> Any:
+    """Return y, unless it is None."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     return y
@@ -394,7 +395,7 @@ def _require(y: Any) -> Any:
 
 def as_classes(y: Any, n_samples: int) -> np.ndarray:
     """Return one class label per sample."""
-    if not (isinstance(y, np.ndarray) and y.ndim == 1) and np.asarray(_require(y)).ndim != 1:
+    if not (isinstance(y, np.ndarray) and y.ndim == 1) and np.asarray(required(y)).ndim != 1:
         y = column_or_1d(y, warn=True)
     labels = as_labels(y, "y", n_samples)
     if (
@@ -407,7 +408,7 @@ def as_classes(y: Any, n_samples: int) -> np.ndarray:
 
 def as_targets(y: Any, n_samples: int) -> np.ndarray:
     """Return a copy of finite regression targets, one row per sample."""
-    targets = np.array(np.asarray(_require(y)), dtype=float)
+    targets = np.array(np.asarray(required(y)), dtype=float)
     if targets.ndim not in (1, 2) or len(targets) != n_samples:
         raise ValueError(f"y has shape {targets.shape}, but there are {n_samples} samples.")
     return as_finite_rows(targets, "y")
@@ -431,28 +432,3 @@ def as_affine(affine: ArrayLike) -> np.ndarray:
     if np.linalg.matrix_rank(matrix[:3, :3]) < 3:
         raise ValueError("affine is singular, so its voxels have no volume. Check the header.")
     return matrix
-
-
-def is_continuous(labels: np.ndarray) -> bool:
-    """Return whether targets are numbers on a scale, such as ages, and not the codes of classes."""
-    if labels.dtype.kind not in "iuf":
-        return False
-    values, counts = np.unique(labels, return_counts=True)
-    if (values % 1).any() or 2 * len(values) > max(len(labels), 8):
-        return True
-    is_balanced = counts.max() <= 1.25 * counts.min()
-    is_numbering = values[0] in (0, 1) and np.ptp(values) == len(values) - 1 and counts.min() > 2
-    return len(values) > 10 and not (is_balanced or is_numbering)
-
-
-def as_classes_or_numbers(y: Any, n_samples: int, target: str) -> tuple[np.ndarray, bool]:
-    """Return one target per sample, and whether they are continuous."""
-    check_option(target, "target", ("auto", "classes", "continuous"))
-    values = y if np.ndim(np.asarray(_require(y))) == 1 else column_or_1d(y, warn=True)
-    labels = as_labels(values, "y", n_samples)
-    is_categorical = str(getattr(y, "dtype", "")) == "category"
-    if target == "continuous" or (
-        target == "auto" and not is_categorical and is_continuous(labels)
-    ):
-        return as_targets(labels, n_samples), True
-    return labels if labels.dtype.kind == "f" else as_classes(labels, n_samples), False

@@ -4,11 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 
 from .._descriptors.filter_bank import FilterBankCovariance
 from .._descriptors.tensors import samples_to_volume
 from .._utils.base import steps_of
 from .._utils.types import Array
+from .._utils.validation import as_affine
 from ._common import axes_or_new, pyplot
 
 
@@ -26,6 +28,8 @@ class BlockImportanceDisplay:
     mask : ndarray of 2 or 3 dimensions, default=None
         Marks the blocks' voxels, in the order of ``volume[mask]``. Of a volume, the largest weight
         along its last axis is drawn.
+    affine : array-like of shape (4, 4), default=None
+        That of a 3-D mask. The map is then seen from above, with the subject's left on the left.
     names : list of str, default=None
         For the bars.
 
@@ -42,14 +46,23 @@ class BlockImportanceDisplay:
         bands: Array | None = None,
         unit: str = "Hz",
         mask: ArrayLike | None = None,
+        affine: ArrayLike | None = None,
         names: list[str] | None = None,
     ) -> None:
         self.importances, self.bands, self.unit = importances, bands, unit
         self.mask, self.names = mask, names
+        self.affine = None if affine is None else as_affine(affine)
+        if affine is not None and np.ndim(mask) != 3:  # type: ignore[arg-type]
+            raise ValueError("An affine needs a mask of three dimensions.")
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, mask: ArrayLike | None = None, ax: Any = None
+        cls,
+        estimator: Any,
+        *,
+        mask: ArrayLike | None = None,
+        affine: ArrayLike | None = None,
+        ax: Any = None,
     ) -> Self:
         """Draw a fitted `LogDetClassifierCV` or `LogDetRegressorCV`, or a pipeline with one.
 
@@ -64,7 +77,7 @@ class BlockImportanceDisplay:
         bank = next((step for step in steps if isinstance(step, FilterBankCovariance)), None)
         if bank is not None and mask is None and len(bank.bands_) == len(importances):
             return cls(importances, bands=bank.bands_, unit=_unit_of(bank)).plot(ax)
-        return cls(importances, mask=mask, names=steps[-1].block_names_).plot(ax)
+        return cls(importances, mask=mask, affine=affine, names=steps[-1].block_names_).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure."""
@@ -93,10 +106,20 @@ class BlockImportanceDisplay:
         return self
 
     def _plot_map(self, ax: Any, volume: Any) -> None:
+        extent, labels = None, ("First axis (voxels)", "Second axis (voxels)")
+        if self.affine is not None:
+            steps = self.affine[:3, :3]
+            sizes = np.linalg.norm(steps, axis=0)
+            axes = linear_sum_assignment(np.abs(steps) / sizes, maximize=True)[1]
+            volume = np.flip(
+                volume.transpose(axes), tuple(np.flatnonzero(steps[range(3), axes] < 0))
+            )
+            width, height, _ = sizes[axes] * volume.shape
+            extent, labels = (0, width, 0, height), ("Left to right (mm)", "Back to front (mm)")
         image = volume.max(axis=2) if volume.ndim == 3 else volume
-        drawn = ax.imshow(image.T, "viridis", origin="lower", vmin=0)
+        drawn = ax.imshow(image.T, "viridis", origin="lower", vmin=0, extent=extent)
         ax.figure.colorbar(drawn, ax=ax, label="Importance")
-        ax.set(xlabel="First axis (voxels)", ylabel="Second axis (voxels)")
+        ax.set(xlabel=labels[0], ylabel=labels[1])
 
 
 class ViewsDisplay:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._descriptors.tensors import samples_to_volume, volume_to_samples
 from .._utils.types import Array
 from .._utils.validation import as_affine, as_symmetric, check_option, check_real, is_missing
-from ._common import add_legend, axes_or_new, class_colors
+from ._common import add_legend, axes_or_new, class_colors, pyplot
 
 _BRIGHTNESS = 0.8  # Pure green is hard to see on white.
 _PLANES = {"axial": "xy", "coronal": "xz", "sagittal": "yz"}
@@ -49,7 +49,8 @@ class TensorSliceDisplay:
         A volume, or one slice. With an affine, in world axes: see `tensors_from_components`.
     labels : array-like of shape (X, Y, Z) or (X, Y), default=None
         A label for each voxel. Each has the same colour in every slice. A voxel stays blank if its
-        label is missing or -1, or is 0 where the background has 0 too.
+        label is missing or -1, or is 0 where the background has 0 too. Numbers with fractions, such
+        as p-values, get a colour scale.
     affine : array-like of shape (4, 4), default=None
         From a volume's voxel indices to millimetres. None draws the array's own axes.
     plane : {"axial", "coronal", "sagittal", "xy", "xz", "yz"}, default="xy"
@@ -57,7 +58,7 @@ class TensorSliceDisplay:
         that lies nearest to that plane. Of one slice, this says how it was cut.
     position : float, default=None
         Where to cut a volume, in millimetres, or without an affine in voxels. None is the middle
-        of the tissue.
+        of the tissue, or of the labelled voxels.
 
     Attributes
     ----------
@@ -118,55 +119,73 @@ class TensorSliceDisplay:
         affine = np.eye(4) if self.affine is None else self.affine
         view, (samples, tissue) = _View.of(affine[:3, :3], shown), volume_to_samples(volume)
         samples = as_symmetric(samples, "tensors") if len(samples) else samples
-        voxels = np.argwhere(tissue)
+        voxels, self.ax_ = np.argwhere(tissue), axes_or_new(ax, (8, 6.5))
+        self.figure_ = self.ax_.figure
         extent = voxels if len(voxels) else np.array([(0, 0, 0), np.subtract(tissue.shape, 1)])
-        layer = self._layer(view, affine, extent, tissue.shape, 3 - sum(shown))
-        drawn = np.flatnonzero(voxels[:, view.axis] == layer)
+        if self.labels is not None:
+            is_labelled, values = _labelled(
+                np.reshape(self.labels, tissue.shape), tissue, self._classes
+            )
+            samples, voxels = samples[is_labelled], voxels[is_labelled]
+        positions = _positions_of_layers(view.axis, affine[3 - sum(shown)], extent, tissue.shape)
+        layer = self._choose_layer(positions, (voxels if len(voxels) else extent)[:, view.axis])
+        self.position_, drawn = float(positions[layer]), voxels[:, view.axis] == layer
 
         if self.labels is None:
-            colors, palette = _direction_colors(samples[drawn]), _BRIGHTNESS * np.eye(3)
-            names = ["Along x", "Along y", "Along z"] if self.affine is None else list(_DIRECTIONS)
+            colors = self._color_by_direction(samples[drawn])
+        elif values.dtype.kind == "f" and (values % 1).any() and not self._classes:
+            colors = self._color_by_value(values, drawn)
         else:
-            labels = np.reshape(self.labels, tissue.shape)
-            by_label, own = _label_colors(labels, tissue, self._classes), labels[tissue]
-            drawn = drawn[[label in by_label for label in own[drawn].tolist()]]
-            colors = np.array([by_label[label] for label in own[drawn].tolist()]).reshape(-1, 4)
-            present = set(own[drawn].tolist())
-            listed = [label for label in by_label if len(by_label) <= 20 or label in present]
-            names, palette = list(map(_spelt, listed)), np.array([by_label[k] for k in listed])
-
-        self.ax_ = ax = axes_or_new(ax, (8, 6.5))
-        self.figure_ = ax.figure
+            colors = self._color_by_label(values, drawn)
         to_picture = view.basis[:2] @ affine[:3]
         spacings = np.linalg.norm(np.delete(affine[:3, :3], view.axis, axis=1), axis=0)
         centres = voxels[drawn] @ to_picture[:, :3].T + to_picture[:, 3]
         self._draw_ellipses(samples[drawn], view.basis[:2], centres, spacings.min(), colors)
         self._frame(extent @ to_picture[:, :3].T + to_picture[:, 3], spacings.max(), shown)
-        if 0 < len(names) <= 60:
-            from matplotlib.patches import Patch
-
-            add_legend(ax, [Patch(color=color) for color in palette], names)
         return self
 
-    def _layer(
-        self, view: _View, affine: Array, extent: Array, shape: tuple[int, ...], across: int
-    ) -> int:
-        """Return the index of the layer to draw, and note its position."""
-        middles = np.tile((extent.min(axis=0) + extent.max(axis=0)) / 2, (shape[view.axis], 1))
-        middle = middles[0] @ affine[across, :3] + affine[across, 3]
-        middles[:, view.axis] = np.arange(len(middles))
-        positions = middles @ affine[across, :3] + affine[across, 3]
-        thickness = abs(affine[across, view.axis])
+    def _choose_layer(self, positions: Array, layers_of_voxels: Array) -> int:
+        if self.position is None:
+            wanted = np.quantile(positions[layers_of_voxels], 0.5, method="higher")
+            return int(np.abs(positions - wanted).argmin())
         # A tie goes to the same layer, in whichever direction the layers are stored.
-        wanted = (middle if self.position is None else self.position) + 1e-4 * thickness
-        layer = int(np.abs(positions - wanted).argmin())
-        if abs(positions[layer] - wanted) > thickness:
+        gaps = np.abs(positions - self.position - 1e-4)
+        if len(positions) > 1 and gaps.min() > abs(positions[1] - positions[0]):
             raise ValueError(
                 f"position={self.position:g} lies outside the volume, whose layers run from "
                 f"{positions.min():g} to {positions.max():g}."
             )
-        self.position_ = float(positions[layer])
-        return layer
+        return int(gaps.argmin())
+
+    def _add_legend(self, palette: Any, names: Sequence[str]) -> None:
+        from matplotlib.patches import Patch
+
+        if 0 < len(names) <= 60:
+            add_legend(self.ax_, [Patch(color=color) for color in palette], names)
+
+    def _color_by_direction(self, tensors: Array) -> Array:
+        names = ("Along x", "Along y", "Along z") if self.affine is None else _DIRECTIONS
+        self._add_legend(_BRIGHTNESS * np.eye(3), names)
+        values, vectors = np.linalg.eigh(tensors)
+        anisotropy = np.sqrt(4.5 * values.var(axis=1) / np.sum(values**2, axis=1))
+        strength = np.clip(2 * anisotropy, 0, 1)[:, None]
+        colors = strength * np.abs(vectors[:, :, -1]) + (1 - strength) * 0.85
+        return np.clip(_BRIGHTNESS * colors, 0, 1)
+
+    def _color_by_value(self, values: Array, drawn: Array) -> Array:
+        scale = pyplot().cm.ScalarMappable(pyplot().Normalize(values.min(), values.max()))
+        self.figure_.colorbar(scale, ax=self.ax_)
+        return scale.to_rgba(values[drawn])
+
+    def _color_by_label(self, labels: Array, drawn: Array) -> Array:
+        ordered, own = sorted(self._classes or set(labels.tolist())), labels[drawn].tolist()
+        if all(label in range(10) for label in ordered):  # Alike in a slice that lacks some.
+            colors = {label: class_colors(10)[int(label)] for label in ordered}
+        else:
+            colors = dict(zip(ordered, class_colors(len(ordered)), strict=True))
+        listed = ordered if len(ordered) <= 20 else sorted(set(own))
+        self._add_legend([colors[label] for label in listed], list(map(_spelt, listed)))
+        return np.array([colors[label] for label in own]).reshape(-1, 4)
 
     def _draw_ellipses(
         self, tensors: Array, basis: Array, centres: Array, spacing: float, colors: Array
@@ -206,28 +225,24 @@ class TensorSliceDisplay:
                 ax.text(*place, name, ha="center", va="center", fontweight="bold")
 
 
-def _label_colors(labels: Array, tissue: Array, classes: Sequence[Any]) -> dict[Any, Array]:
-    """Return the colour of each label that is to be drawn: the `classes`, if there are any."""
-    if not classes:
-        outside = Counter(labels[~tissue].tolist()).most_common(1)
-        blank = {-1, "", *(label for label, _ in outside if label == 0)}
-        found = set(labels[tissue].tolist()) - blank
-        classes = [label for label in found if not is_missing(label)]
-    ordered = sorted(classes)
-    if all(label in range(10) for label in ordered):  # Also in a slice that lacks some.
-        return {label: class_colors(10)[int(label)] for label in ordered}
-    return dict(zip(ordered, class_colors(len(ordered)), strict=True))
+def _positions_of_layers(
+    axis: int, to_position: Array, voxels: Array, shape: tuple[int, ...]
+) -> Array:
+    """Return where each layer lies, in the middle of some voxels, by one row of an affine."""
+    middles = np.tile((voxels.min(axis=0) + voxels.max(axis=0)) / 2, (shape[axis], 1))
+    middles[:, axis] = np.arange(len(middles))
+    return middles @ to_position[:3] + to_position[3]
+
+
+def _labelled(labels: Array, tissue: Array, classes: Sequence[Any]) -> tuple[Array, Array]:
+    """Mark the voxels of the tissue that have a label, and return those labels."""
+    outside = Counter(labels[~tissue].tolist()).most_common(1)
+    blank = {-1, "", *(label for label, _ in outside if label == 0)} - set(classes)
+    own = labels[tissue]
+    marks = np.array([not (is_missing(one) or one in blank) for one in own.tolist()], bool)
+    return marks, own[marks]
 
 
 def _spelt(label: Any) -> str:
     """Images hold whole numbers as floats."""
     return f"{label:.12g}" if isinstance(label, float) else str(label)
-
-
-def _direction_colors(tensors: Array) -> Array:
-    values, vectors = np.linalg.eigh(tensors)
-    anisotropy = np.sqrt(4.5 * values.var(axis=1) / np.sum(values**2, axis=1))
-    strength = np.clip(2 * anisotropy, 0, 1)[:, None]
-    return np.clip(
-        _BRIGHTNESS * (strength * np.abs(vectors[:, :, -1]) + (1 - strength) * 0.85), 0, 1
-    )

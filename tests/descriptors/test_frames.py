@@ -18,7 +18,7 @@ from sklearn_logdet import (
     tensors_from_components,
 )
 from sklearn_logdet.divergences import AlphaBeta, BuresWasserstein, Euclidean, LogEuclidean
-from sklearn_logdet.plotting import TensorSliceDisplay
+from sklearn_logdet.plotting import BlockImportanceDisplay, TensorSliceDisplay
 from tests.helpers import spd
 
 SHAPE = 6, 5, 4
@@ -210,3 +210,14 @@ def test_smoothing_names_the_voxel_that_needs_repair():
     volume[3, 1, 2] = np.diag([1, 1, -0.1])
     with pytest.raises(ValueError, match=r"tensors\[3, 1, 2\].*RepairSPD"):
         smooth_tensors(volume, 3, affine=np.eye(4))
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_maps_of_numbers_keep_left_on_the_left(storage):
+    values = np.zeros(SHAPE) + 0.1
+    values[1, 4, 3] = 0.9  # To the left and the front.
+    (tensors, affine), (values, _) = (stored(one, storage=storage) for one in (WORLD, values))
+    ax = BlockImportanceDisplay(values.ravel(), mask=values > 0, affine=affine).plot().ax_
+    assert np.argwhere(ax.images[0].get_array() == 0.9).tolist() == [[4, 1]]
+    table = picture(tensors, affine, values, position=45)
+    assert table[table[:, 7].argmax(), :2].tolist() == [-2.5, 15]

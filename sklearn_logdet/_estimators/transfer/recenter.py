@@ -15,8 +15,9 @@ from ..._samples.domains import WithDomains
 from ..._samples.matrices import MatrixSamples
 from ..._samples.reading import as_matrices
 from ..._utils.base import StackOutputMixin, atomic, names_or_numbers
+from ..._utils.targets import is_continuous
 from ..._utils.types import Array
-from ..._utils.validation import as_classes, as_labels, check_count, check_weights, is_continuous
+from ..._utils.validation import as_classes, as_labels, check_count, check_weights
 from ...divergences._alpha_beta.divergence import resolve_measure
 from ...divergences._interface import Divergence
 from ..base import DescriptorEstimator
