@@ -19,6 +19,7 @@ from sklearn_logdet.divergences._measure import Measure
 
 from . import tasks
 from .cases import descriptors, learners, matrices, rkhs
+from .data import DATA
 from .timing import (
     describe_machine,
     peak_megabytes,
@@ -69,7 +70,7 @@ def all_cases():
     for side in (10, 70):
         yield f"{side}³ voxels", descriptors.volume_cases(side)
     yield "about 100²", descriptors.descriptor_cases()
-    if tasks.DATA.is_dir():
+    if DATA.is_dir():
         for name in ("eeg_motor_imagery", "motion_activities"):
             for estimator in ("oas", "sample"):
                 X = logdet.CovarianceDescriptor(estimator).fit_transform(

@@ -18,6 +18,7 @@ from sklearn_logdet.stats import permutation_test
 
 from . import tasks
 from .blocks import blocks
+from .data import DATA
 from .timing import describe_machine, peak_megabytes, print_table, seconds, wishart
 
 
@@ -92,6 +93,6 @@ if __name__ == "__main__":
         print_table(header, map(whole_brain, (5000, 50_000)))
         header = ["Trials", "Channels", "Seconds", "Time over that of its predictions"]
         print_table(header, [importance(30, 8), importance(100, 32)])
-        if tasks.DATA.is_dir():
+        if DATA.is_dir():
             geometries = LogEuclidean(), AlphaBeta(), AlphaBeta(0, 0)
             print_table(["Mean", "Seconds", "Times as fast as a loop"], map(smoothing, geometries))

@@ -1,12 +1,6 @@
-"""The real tasks, with their protocols.
+"""The real tasks, with their protocols."""
 
-The recordings are not part of the project. They are read from ``../shared/data``, or from the
-folder that SKLEARN_LOGDET_DATA names; docs/accuracy.md gives their sources.
-"""
-
-import os
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +9,7 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, Stratifie
 
 from sklearn_logdet import CovarianceDescriptor, datasets
 
-DATA = Path(os.environ.get("SKLEARN_LOGDET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from .data import load, simulate_connectomes
 
 
 class Problem(NamedTuple):
@@ -27,14 +21,6 @@ class Problem(NamedTuple):
     kind: str = "signals"
     groups: np.ndarray | None = None
     recentres: bool = False  # Whether each group is to be whitened by its own mean.
-
-
-def load(name):
-    with np.load(DATA / f"{name}.npz") as arrays:
-        data = dict(arrays)
-    if "scale" in data:
-        data["X"] = data["X"] * data["scale"].astype(float)
-    return data
 
 
 def _problem(X, y, groups=None, kind="signals"):
@@ -189,18 +175,8 @@ def tract_study(n_subjects=60, seed=0):
 
 
 def connectomes(n_regions, seed=0):
-    """Simulate 300 people, in whom the strengths of five of twenty networks follow the age."""
-    rng = np.random.default_rng(seed)
-    networks = rng.standard_normal((n_regions, 20)) * (rng.uniform(size=(n_regions, 20)) < 0.2)
-    ages, slopes = rng.uniform(20, 80, 300), np.append(rng.choice([-0.3, 0.3], 5), np.zeros(15))
-    strengths = np.exp((ages[:, None] - 50) / 30 * slopes + rng.normal(0, 0.2, (300, 20)))
-    series = (
-        (networks * own + 0.2 * rng.standard_normal(networks.shape))
-        @ rng.standard_normal((20, 300))
-        + 2 * rng.standard_normal((n_regions, 300))
-        for own in strengths
-    )
-    X = CovarianceDescriptor(normalize="correlation").fit_transform(list(series))
+    series, ages = simulate_connectomes(n_regions, seed)
+    X = CovarianceDescriptor(normalize="correlation").fit_transform(series)
     return [Problem(X, ages, [np.split(np.arange(300), [200])], "tensors")]
 
 

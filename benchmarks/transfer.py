@@ -13,8 +13,6 @@ import numpy as np
 from pyriemann.artifact_detection import Potato, PotatoField
 from pyriemann.classification import MDM
 from pyriemann.estimation import Covariances
-from pyriemann.geometry.base import invsqrtm
-from pyriemann.geometry.geodesic import geodesic_riemann
 from pyriemann.tangentspace import TangentSpace
 from pyriemann.transfer import TLCenter, TLRotate, TLScale, encode_domains
 from sklearn.linear_model import LogisticRegression
@@ -26,6 +24,7 @@ import sklearn_logdet as logdet
 from sklearn_logdet import WithDomains
 
 from . import tasks
+from .scripts import live_session
 from .timing import describe_machine, print_table
 
 
@@ -198,44 +197,12 @@ def artefacts():
     print_table(header, [_percent(scores)])
 
 
-def _our_step(X, y):
-    descriptor = logdet.CovarianceDescriptor().fit(X)
-    C, recenter = descriptor.transform(X), logdet.Recenter(memory=100)
-    detector = logdet.LogDetOutlierDetector().fit(C)
-    model = logdet.LogDetNearestCentroid().fit(recenter.partial_fit(C).transform(C), y)
-    logdet.warm_up()
-
-    def step(window):
-        matrix = descriptor.transform(window)
-        if detector.predict(matrix)[0] > 0:
-            model.predict(recenter.partial_fit(matrix).transform(matrix))
-
-    return step
-
-
-def _their_step(X, y):
-    descriptor = Covariances("oas")
-    C = descriptor.transform(X)
-    detector, centre = Potato().fit(C), [MDM().fit(C, 0 * y).covmeans_[0]]
-    model = MDM().fit(invsqrtm(centre[0]) @ C @ invsqrtm(centre[0]), y)
-
-    def step(window):
-        matrix = descriptor.transform(window)
-        if detector.predict(matrix)[0] > 0:
-            centre[0] = geodesic_riemann(centre[0], matrix[0], 0.01)
-            whitener = invsqrtm(centre[0])
-            model.predict(whitener @ matrix @ whitener)
-
-    return step
-
-
 def run_loop(side):
     """Print the time of 20,000 steps and their set-up, of the slowest, and the growth in MB."""
     import psutil
 
-    recording = np.random.default_rng(0).standard_normal((22, 201_000))
-    windows, start, spent = logdet.sliding_windows(recording, 250, 10).X, time.perf_counter(), []
-    step = {"ours": _our_step, "theirs": _their_step}[side](windows[::100], np.arange(201) % 2)
+    start, spent = time.perf_counter(), []
+    step, windows = live_session(side, 20_000)
     for k in range(20_000):
         if k == 1000:
             memory = psutil.Process().memory_info().rss

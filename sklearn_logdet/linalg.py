@@ -5,12 +5,13 @@ of the same shape in float64 or complex128.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._linalg import eigen
+from ._linalg.logarithms import logarithms
+from ._linalg.vectorizing import from_vectors
 from ._samples.matrices import Matrices
 from ._utils.types import Array
 from ._utils.validation import as_square, as_symmetric, check_real
@@ -18,10 +19,12 @@ from ._utils.validation import as_square, as_symmetric, check_real
 __all__ = ["expm", "invsqrtm", "logm", "powm", "sqrtm"]
 
 
-def _of_definite(X: ArrayLike, of_logs: Callable[[Array], Array]) -> Array:
+def _checked(X: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+    """Return a stack of positive definite matrices, and the shape of X."""
     array = as_square(X, "X")
-    stack = Matrices(array.reshape(-1, *array.shape[-2:]), "X", array.shape[:-2]).matrices
-    return eigen.mapped(stack, eigen.log_eigh, of_logs).reshape(array.shape)
+    return Matrices(
+        array.reshape(-1, *array.shape[-2:]), "X", array.shape[:-2]
+    ).matrices, array.shape
 
 
 def _exponentials(values: Array) -> Array:
@@ -42,13 +45,16 @@ def logm(X: ArrayLike) -> Array:
     array([[2., 1.],
            [1., 2.]])
     """
-    return _of_definite(X, lambda logs: logs)
+    stack, shape = _checked(X)
+    return from_vectors(logarithms(stack), shape[-1]).reshape(shape)
 
 
 def powm(X: ArrayLike, exponent: float) -> Array:
     """Raise positive definite matrices to a real power."""
-    power = check_real(exponent, "exponent")
-    return _of_definite(X, lambda logs: _exponentials(power * logs))
+    power, (stack, shape) = check_real(exponent, "exponent"), _checked(X)
+    return eigen.mapped(stack, eigen.log_eigh, lambda logs: _exponentials(power * logs)).reshape(
+        shape
+    )
 
 
 def sqrtm(X: ArrayLike) -> Array:

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from benchmarks import tasks
+from benchmarks.data import DATA
 
 GOLDEN = json.loads((Path(__file__).parent / "golden.json").read_text())
 # Every case of eq. (10), each route, and the neighbourhoods of the singular lines.
@@ -20,7 +20,7 @@ POINTS = [
 ]  # fmt: skip
 
 needs_data = pytest.mark.skipif(
-    not tasks.DATA.is_dir(), reason="the real recordings in ../shared/data are not here"
+    not DATA.is_dir(), reason="the real recordings in ../shared/data are not here"
 )
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
-from scipy.signal.windows import tukey
 
 from .._utils.indices import evenly_spaced
 from .._utils.types import Array
@@ -53,6 +52,8 @@ def coefficients(stack: Array, keeps_phase: bool) -> Array:
     """
     if not keeps_phase:
         return fft.dct(stack - stack[:, :, :1], norm="ortho", overwrite_x=True)
+    from scipy.signal.windows import tukey  # Slow to import.
+
     taper = tukey(stack.shape[2] + 2, _TAPERED_SHARE)[1:-1]
     centred = stack - np.average(stack, axis=2, weights=taper)[:, :, None]
     return fft.rfft(centred * (taper / np.sqrt(np.mean(taper**2))), norm="ortho")

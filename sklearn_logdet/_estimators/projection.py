@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._linalg import eigen
-from .._linalg.lapack import adjoint
+from .._linalg.lapack import adjoint, compose
 from .._linalg.symmetric import congruence, polar_factor
 from .._samples.blocks import Blocks
 from .._samples.domains import WithDomains
@@ -198,7 +198,5 @@ class LogDetProjection(Reduction):
 def _differences(stack: Array, shares: Array) -> Array:
     """Return how the logarithm of each weighted mean differs from their average."""
     means = np.tensordot(shares / shares.sum(axis=1, keepdims=True), stack, 1)
-    logarithms = eigen.compose(*eigen.log_eigh(means.reshape(-1, *means.shape[2:]))).reshape(
-        means.shape
-    )
+    logarithms = compose(*eigen.log_eigh(means.reshape(-1, *means.shape[2:]))).reshape(means.shape)
     return logarithms - logarithms.mean(axis=0)

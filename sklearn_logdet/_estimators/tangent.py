@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
-from .._linalg.symmetric import upper_triangle
+from .._linalg.vectorizing import upper_triangle
 from .._samples.matrices import Matrices, MatrixSamples
 from .._samples.reading import as_matrices
 from .._samples.vectors import VectorLayout

@@ -1,8 +1,10 @@
 """The choice between LAPACK and compiled lanes, made here alone.
 
-Loading compiled code takes about half a second, and compiling it several seconds once per
-installation. So a process stays on LAPACK until its batch jobs add up to a fair part of that.
-Small calls, such as those of a live loop, use the kernels if they are there, but never load them.
+Loading compiled code takes most of a second, and compiling it several seconds once per
+installation. Nothing tells how much work is still to come. So LAPACK does the work until it has
+spent about as long as the kernels would take to get, which at worst doubles the time of the better
+choice. Towards compiling, the work of earlier processes counts too. Small calls, such as those of a
+live loop, use the kernels if they are there, but never load them.
 """
 
 import importlib
@@ -12,10 +14,11 @@ import warnings
 from typing import Any
 
 from . import costs, lapack
-from .cache import is_on_disk
-from .protocols import Backend, Decompose, Moments, Reductions
+from .cache import add_to_tally, is_on_disk
+from .protocols import Backend, Decompose, Logarithms, Moments, Reductions, SumOfInverses
 
-_SECONDS_TO_COMPILE, _SECONDS_TO_LOAD = 0.3, 0.02  # Of batch work on LAPACK.
+_SECONDS_TO_LOAD = 0.3  # Of batch work on LAPACK. Most of loading is the import of Numba.
+_SECONDS_PER_MARK = 0.1  # Of the tally on disk.
 _SMALL_SECONDS, _SMALL_SAMPLES = 5e-4, 8
 PINNED = os.environ.get("SKLEARN_LOGDET_BACKEND")
 if PINNED not in (None, "simd", "lapack"):
@@ -26,11 +29,12 @@ class _CompiledModule:
     """Kernels that are loaded together, by importing their module."""
 
     is_broken = False  # Shared: if one cannot be compiled, none is tried.
+    seconds_without_any = 0.0
 
-    def __init__(self, module: str, kernel: str) -> None:
+    def __init__(self, module: str, kernel: str, seconds_to_compile: float) -> None:
         self.module, self.kernel = f"{__package__}.{module}", kernel
+        self.seconds_to_compile, self.seconds_without = seconds_to_compile, 0.0
         self.loaded: Any = None
-        self.seconds_without = 0.0
 
     def load(self) -> None:
         """Import the module, or else warn once and leave the work to LAPACK."""
@@ -57,21 +61,29 @@ class _CompiledModule:
 
     def _repays_loading(self, n_samples: int, seconds: float) -> bool:
         is_small = seconds < _SMALL_SECONDS or n_samples <= _SMALL_SAMPLES
-        if is_small and seconds < _SECONDS_TO_COMPILE:
+        if _CompiledModule.is_broken or (is_small and seconds < _SECONDS_TO_LOAD):
             return False
+        _CompiledModule.seconds_without_any += seconds
+        is_cheap_to_load = self.seconds_without_any > _SECONDS_TO_LOAD or "numba" in sys.modules
+        if is_cheap_to_load and is_on_disk(self.kernel):
+            return True
+        marked = int(self.seconds_without / _SECONDS_PER_MARK)
         self.seconds_without += seconds
-        # Most of the time of loading goes into importing Numba.
-        is_worth_loading = self.seconds_without > _SECONDS_TO_LOAD or "numba" in sys.modules
-        return self.seconds_without > _SECONDS_TO_COMPILE or (
-            is_worth_loading and is_on_disk(self.kernel)
-        )
+        if self.seconds_without > self.seconds_to_compile:
+            return True
+        marks = int(self.seconds_without / _SECONDS_PER_MARK) - marked
+        if not marks or is_on_disk(self.kernel):
+            return False
+        return add_to_tally(self.kernel, marks) * _SECONDS_PER_MARK > self.seconds_to_compile
 
 
-_PAIRS = _CompiledModule("simd", "compare")
-_EIGENVECTORS = _CompiledModule("simd_vectors", "decompose")
-_MOMENTS = _CompiledModule("simd_moments", "find_moments")
-_REDUCTIONS = _CompiledModule("simd_reductions", "shrink_logs")
-_ALL = _PAIRS, _EIGENVECTORS, _MOMENTS, _REDUCTIONS
+_PAIRS = _CompiledModule("simd", "compare", 6)
+_EIGENVECTORS = _CompiledModule("simd_vectors", "decompose", 3)
+_LOGARITHMS = _CompiledModule("simd_logarithms", "find_logarithms", 4)
+_INVERSES = _CompiledModule("simd_inverses", "sum_inverses", 2.5)
+_MOMENTS = _CompiledModule("simd_moments", "find_moments", 4)
+_REDUCTIONS = _CompiledModule("simd_reductions", "shrink_logs", 2)
+_ALL = _PAIRS, _EIGENVECTORS, _LOGARITHMS, _INVERSES, _MOMENTS, _REDUCTIONS
 
 
 def for_pairs(n: int, n_samples: int, n_spectra: float) -> Backend:
@@ -87,6 +99,18 @@ def for_reductions(n: int, n_samples: int, n_pairs: int) -> Reductions:
 def for_eigenvectors(n: int, count: int) -> Decompose:
     """Return the function that decomposes `count` matrices of size n."""
     return _EIGENVECTORS.choose(n, count, 3 * count * costs.lapack_seconds(n)).decompose
+
+
+def for_logarithms(n: int, count: int, n_rounds: int = 1) -> Logarithms:
+    """Return the function that finds the logarithms of `count` matrices of size n."""
+    return _LOGARITHMS.choose(n, count, 3 * n_rounds * count * costs.lapack_seconds(n)).logarithms
+
+
+def for_inverses(n: int, count: int, n_rounds: int) -> SumOfInverses:
+    """Return the function that sums the inverses of `count` matrices of size n."""
+    return _INVERSES.choose(
+        n, count, n_rounds * count * costs.lapack_seconds(n) / 2
+    ).sum_of_inverses
 
 
 def for_moments(n: int, count: int, n_times: int) -> Moments:

@@ -16,15 +16,29 @@ def source_digest() -> str:
     return hashlib.sha256(sources).hexdigest()[:12]
 
 
+def _places() -> list[Path]:
+    """Return the folders in whose subfolders Numba keeps its files, in the order that it tries."""
+    if given := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(given)]
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return [_SOURCES / "kernels", user_cache / "numba"]
+
+
 def is_on_disk(kernel: str) -> bool:
-    """Return whether a kernel has been compiled before, in the places where Numba looks."""
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "numba"
-    given = os.environ.get("NUMBA_CACHE_DIR")
+    """Return whether a kernel has been compiled before."""
     pattern = f"*/*.{kernel}_*{source_digest()}*.nbi.sha256"
-    return any(
-        any(Path(p).glob(pattern))
-        for p in ([given] if given else [_SOURCES / "kernels", user_cache])
-    )
+    return any(any(place.glob(pattern)) for place in _places())
+
+
+def add_to_tally(kernel: str, marks: int) -> int:
+    """Add to a count that all processes share, as the length of a file; return the count."""
+    for place in _places():
+        with contextlib.suppress(OSError):
+            (place / "__pycache__").mkdir(parents=True, exist_ok=True)
+            with open(place / "__pycache__" / f"{kernel}_{source_digest()}.tally", "ab") as file:
+                file.write(b"." * marks)
+                return file.tell()
+    return 0
 
 
 def _checksum(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Rough times in seconds, by which work is cut up and routed. No result depends on them."""
 
 LARGEST_SIZE = 800  # Beyond this, a single triangle falls so far out of the cache that LAPACK wins.
+LARGEST_FACTORED_DOUBLED = 24  # Of complex matrices. Beyond, twice the work outweighs the lanes.
 DETERMINANT_SHARE = 1 / 7  # Of the time of a spectrum.
 
 
@@ -17,3 +18,8 @@ def lapack_seconds(n: int) -> float:
 def moment_seconds(n: int) -> float:
     """Estimate NumPy's time for the moments of one time sample of n channels."""
     return 1e-9 * n * (1 + n / 32)
+
+
+def matrices_per_task(n: int) -> int:
+    """Return how many matrices of size n fill whole lanes, and take about a millisecond."""
+    return 8 * (1 + int(1e-3 / (8 * 3 * lane_seconds(n))))

@@ -11,9 +11,10 @@ from .._parallel.threads import in_threads
 from .._utils.indices import slices
 from .._utils.types import Array
 from . import backends, costs, lapack
+from .lapack import compose
 
 _WIDEST = 1e6  # Beyond this spread, small eigenvalues need singular values to keep ten digits.
-_NO_COLUMNS = np.empty(0, dtype=np.intp)
+NO_COLUMNS = np.empty(0, dtype=np.intp)
 
 
 def _decompose(
@@ -37,12 +38,12 @@ def _decompose(
 def eigh(stack: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
     """Return the eigenvalues, in any order, and eigenvectors of each symmetric matrix."""
     stack = np.ascontiguousarray(stack)
-    values, vectors = _decompose(stack, np.arange(len(stack)), stack, _NO_COLUMNS, n_jobs)
+    values, vectors = _decompose(stack, np.arange(len(stack)), stack, NO_COLUMNS, n_jobs)
     sizes = np.abs(values).sum(axis=1)
     # The lanes square their entries.
     failed = np.flatnonzero(~((sizes > 1e-100) & (sizes < 1e100)))
     if failed.size:
-        values[failed], vectors[failed] = lapack.decompose(stack, failed, stack, _NO_COLUMNS)
+        values[failed], vectors[failed] = lapack.decompose(stack, failed, stack, NO_COLUMNS)
     return values, vectors
 
 
@@ -60,29 +61,40 @@ def whitened_log_eigh(
         return np.log(values), vectors
     low, high = values.min(axis=1), values.max(axis=1)
     hard = np.flatnonzero(~((low > 1e-100) & (high < np.minimum(1e100, _WIDEST * low))))
-    ratio = inverse[columns[hard] if len(columns) > 1 else columns] @ lower[rows[hard]]
-    directions, values[hard], _ = np.linalg.svd(ratio)
-    logs, vectors[hard] = np.log(values), lapack.adjoint(directions)
-    logs[hard] *= 2
+    values[hard] = 1
+    logs = np.log(values)
+    logs[hard], vectors[hard] = by_singular_values(lower, rows, inverse, columns, hard)
     return logs, vectors
+
+
+def by_singular_values(
+    lower: Array, rows: Array, inverse: Array, columns: Array, chosen: Array
+) -> tuple[Array, Array]:
+    """Return some results of `whitened_log_eigh`, however widely the eigenvalues are spread."""
+    ratio = inverse[columns[chosen] if len(columns) > 1 else columns] @ lower[rows[chosen]]
+    directions, singular, _ = np.linalg.svd(ratio)
+    return 2 * np.log(singular), lapack.adjoint(directions)
 
 
 def log_eigh(stack: Array, n_jobs: int | None = None) -> tuple[Array, Array]:
     """Return the log-eigenvalues and eigenvectors of each positive definite matrix."""
     values, vectors = eigh(stack, n_jobs)
-    if (wide := np.flatnonzero(~(values.max(axis=1) < _WIDEST * values.min(axis=1)))).size:
-        # In falling order of the channels' scales, singular values are accurate in any units.
-        order = np.argsort(-stack[wide].diagonal(0, 1, 2).real, axis=1)
-        ordered = stack[wide[:, None, None], order[:, :, None], order[:, None, :]]
-        directions, singular, _ = np.linalg.svd(lapack.cholesky(ordered))
-        directions = np.take_along_axis(directions, order.argsort(axis=1)[:, :, None], axis=1)
-        values[wide], vectors[wide] = singular**2, lapack.adjoint(directions)
-    return np.log(values), vectors
+    wide = np.flatnonzero(~(values.max(axis=1) < _WIDEST * values.min(axis=1)))
+    values[wide] = 1
+    logs = np.log(values)
+    if wide.size:
+        logs[wide], vectors[wide] = in_any_units(stack[wide])
+    return logs, vectors
 
 
-def compose(values: Array, vectors: Array) -> Array:
-    """Return the matrices that have these eigenvalues and eigenvectors."""
-    return lapack.adjoint(vectors) @ (values[..., None] * vectors)
+def in_any_units(stack: Array) -> tuple[Array, Array]:
+    """Return `log_eigh`, however widely the eigenvalues are spread."""
+    # In falling order of the channels' scales, singular values are accurate in any units.
+    order = np.argsort(-stack.diagonal(0, 1, 2).real, axis=1)
+    ordered = stack[np.arange(len(stack))[:, None, None], order[:, :, None], order[:, None, :]]
+    directions, singular, _ = np.linalg.svd(lapack.cholesky(ordered))
+    directions = np.take_along_axis(directions, order.argsort(axis=1)[:, :, None], axis=1)
+    return 2 * np.log(singular), lapack.adjoint(directions)
 
 
 def in_chunks(fill: Callable[[slice], None], count: int, n: int, n_jobs: int | None) -> None:

@@ -8,6 +8,8 @@ import scipy.linalg.lapack
 from .._utils.types import Array
 from . import costs, formulas
 from .protocols import ASYMMETRY, CONDITION, LOG_DETERMINANT, Factors, Limits, Side, listed
+from .rational import WIDE
+from .vectorizing import as_vectors
 
 _quietly = np.errstate(all="ignore")
 
@@ -45,9 +47,18 @@ def log_determinants(lower: Array) -> Array:
     return np.log(lower.diagonal(0, 1, 2).real) @ np.full(lower.shape[1], 2.0)
 
 
+@_quietly
+def outer_products(roots: Array) -> Array:
+    """Return ``root @ root^H`` for each root."""
+    # On a transposed view NumPy calls syrk, which is slow for small matrices.
+    return roots @ (
+        adjoint(roots).copy() if len(roots) > 4 and roots.shape[1] < 48 else adjoint(roots)
+    )
+
+
 def cholesky_of_product(root: Array) -> Array:
     """Return the Cholesky factor of ``root @ root^H`` for each root."""
-    return cholesky(root @ adjoint(root))
+    return cholesky(outer_products(root))
 
 
 def invert(lower: Array) -> Array:
@@ -108,10 +119,7 @@ def _gathered(left: Side, right: Side, is_grid: bool) -> tuple[Array, Array, Arr
 def spectra(left: Side, right: Side, is_grid: bool) -> tuple[Array, Array]:
     """See `Backend.spectra`."""
     A, B, p, q = _gathered(left, right, is_grid)
-    ratio = B @ A
-    # On a transposed view NumPy calls syrk, which is slow for small matrices.
-    squares = ratio @ (adjoint(ratio).copy() if _is_many_small(ratio) else adjoint(ratio))
-    return log_eigenvalues(squares, p[CONDITION] + q[CONDITION])
+    return log_eigenvalues(outer_products(B @ A), p[CONDITION] + q[CONDITION])
 
 
 @_quietly
@@ -169,10 +177,40 @@ def decompose(left: Array, rows: Array, right: Array, columns: Array) -> tuple[A
     """
     stack = left[rows]
     if len(columns):
-        stack = right[columns] @ stack
-        stack = stack @ adjoint(stack)
+        stack = outer_products(right[columns] @ stack)
     values, vectors = np.linalg.eigh(stack)
     return values, np.ascontiguousarray(adjoint(vectors))
+
+
+@_quietly
+def sum_of_inverses(stack: Array, share: float, shifts: Array, weights: Array) -> Array:
+    """Return for each block the weighted sum of the inverses of ``share * P + shift``.
+
+    The matrices P come block after block. Weights have a row for each block, or one for all.
+    """
+    n_blocks, n, _ = shifts.shape
+    mixed = share * stack.reshape(n_blocks, -1, n, n) + shifts[:, None]
+    roots = invert(cholesky(mixed.reshape(-1, n, n))).reshape(mixed.shape)
+    tall = (roots * np.sqrt(weights)[:, :, None, None]).reshape(n_blocks, -1, n)
+    return adjoint(tall) @ tall
+
+
+def compose(values: Array, vectors: Array) -> Array:
+    """Return the matrices that have these eigenvalues and eigenvectors."""
+    return adjoint(vectors) @ (values[..., None] * vectors)
+
+
+@_quietly
+def logarithms(left: Array, rows: Array, right: Array, columns: Array) -> Array:
+    """Return the logarithms of the matrices of `decompose`, as vectors.
+
+    A vector starts with NaN if the eigenvalues are so widely spread that the small ones would not
+    keep ten digits.
+    """
+    values, vectors = decompose(left, rows, right, columns)
+    low, high = values[:, :1], values[:, -1:]
+    is_within = (low > WIDE.least * high) & (high > 1e-100) & (high < 1e100)
+    return as_vectors(compose(np.log(np.where(is_within, values, np.nan)), vectors))
 
 
 @_quietly

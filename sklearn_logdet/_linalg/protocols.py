@@ -14,6 +14,8 @@ LOG_DETERMINANT, CONDITION, ASYMMETRY = range(3)
 Limits = tuple[float, float]  # The most condition and asymmetry of a clearly valid matrix.
 Factors = tuple[Array, Array] | None  # Cholesky factors and their inverses.
 Decompose = Callable[[Array, Array, Array, Array], tuple[Array, Array]]  # See `.lapack.decompose`.
+Logarithms = Callable[[Array, Array, Array, Array], Array]  # See `.lapack.logarithms`.
+SumOfInverses = Callable[[Array, float, Array, Array], Array]  # See `.lapack.sum_of_inverses`.
 Moments = Callable[[Array, bool], tuple[Array, Array]]  # See `.lapack.moments`.
 
 

@@ -17,7 +17,6 @@ from .kernels.memory import lanes_for, workspace_for, workspace_shape
 from .protocols import ASYMMETRY, Factors, Limits, Side
 
 _LARGEST_COMPLEX = costs.LARGEST_SIZE // 2
-_LARGEST_FACTORED_DOUBLED = 24  # Beyond this size, twice the work and room outweigh the lanes.
 _HALVES = np.array([0.5, 0.5, 1.0])  # Doubling doubles the first two columns of a summary.
 _NO_ERRORS, _NO_SUMMARY, _NO_FACTORS = np.empty(0), np.empty((0, 3)), np.empty((0, 0, 0))
 
@@ -32,7 +31,7 @@ def pairs_per_tile(n: int, n_pairs: int, seconds: float) -> int:
 def _factor_complex(
     stack: Array, limits: Limits, keeps_factors: bool
 ) -> tuple[Factors, Array, bool]:
-    if stack.shape[1] > _LARGEST_FACTORED_DOUBLED:
+    if stack.shape[1] > costs.LARGEST_FACTORED_DOUBLED:
         return lapack.factor(stack, limits, keeps_factors)
     factors, summary, all_valid = factor(doubled := as_real(stack), limits, keeps_factors)
     if np.count_nonzero(summary[:, ASYMMETRY]):

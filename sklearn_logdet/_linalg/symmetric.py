@@ -1,6 +1,5 @@
-"""Congruences of symmetric or Hermitian matrices, and their entries as vectors."""
+"""Congruences, sums and norms of symmetric or Hermitian matrices."""
 
-import functools
 import math
 
 import numpy as np
@@ -57,42 +56,6 @@ def with_positive_peaks(rows: Array) -> Array:
     """Give rows the sign, or the phase, that makes their largest entry positive."""
     peaks = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1)[..., None], axis=-1)
     return rows * np.sign(peaks).conj()
-
-
-@functools.cache
-def upper_triangle(n: int) -> tuple[Array, Array, Array]:
-    """Return the rows and columns of the upper triangle, and the weights that keep the norm."""
-    i, j = np.triu_indices(n)
-    return i, j, np.where(i == j, 1.0, np.sqrt(2))
-
-
-def vector_length(n: int, is_complex: bool) -> int:
-    """Return the length of the vectors of `as_vectors`."""
-    return n * n if is_complex else n * (n + 1) // 2
-
-
-def as_vectors(stack: Array) -> Array:
-    """Return upper triangles of the matrices' norm, and after them any imaginary parts."""
-    n, (i, j, weights) = stack.shape[1], upper_triangle(stack.shape[1])
-    entries = stack.reshape(-1, n * n).take(i * n + j, axis=1) * weights
-    return (
-        np.hstack([entries.real, entries.imag[:, i != j]]) if stack.dtype.kind == "c" else entries
-    )
-
-
-def from_vectors(vectors: Array, n: int) -> Array:
-    """Invert `as_vectors`."""
-    i, j, weights = upper_triangle(n)
-    entries = vectors[:, : len(i)] / weights
-    if vectors.shape[1] > len(i):
-        entries = entries.astype(complex)
-        entries[:, i != j] += 1j * vectors[:, len(i) :] / np.sqrt(2)
-    places = np.empty((n, n), dtype=np.intp)
-    places[j, i] = places[i, j] = np.arange(len(i))
-    if entries.dtype.kind == "c":
-        places[j, i] += len(i)
-        entries = np.hstack([entries, entries.conj()])
-    return entries.take(places, axis=1)
 
 
 def squared_norms(stack: Array) -> Array:

@@ -182,6 +182,11 @@ class Matrices(MatrixSamples, tag="matrices"):
         return self.derive("rotations", lambda: polar_factor(self.lower))
 
     @property
+    def whiteners(self) -> Array:
+        """The inverse square root of each matrix, in a form that whitens in any units."""
+        return self.derive("whiteners", lambda: self.rotations @ self.inverse)
+
+    @property
     def log_eigh(self) -> tuple[Array, Array]:
         """Each matrix's own log-eigenvalues and eigenvectors; see `eigen`."""
         return self.derive("log_eigh", lambda: eigen.log_eigh(self.matrices))

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from .._linalg.symmetric import vector_length
+from .._linalg.vectorizing import vector_length
 from .._utils.storage import Stored
 from .._utils.types import Array
 from .matrices import MatrixSamples

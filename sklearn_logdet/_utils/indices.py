@@ -24,3 +24,8 @@ def above_diagonal(side: int) -> tuple[Array, Array, Array]:
     mask = np.arange(side)[:, None] < np.arange(side)
     rows, columns = mask.nonzero()
     return mask, rows.copy(), columns.copy()
+
+
+def block_of_each(count: int, n_blocks: int) -> Array:
+    """Return the block of each of `count` matrices that come block after block; of one, just 0."""
+    return np.arange(n_blocks).repeat(count // n_blocks if n_blocks > 1 else 1)

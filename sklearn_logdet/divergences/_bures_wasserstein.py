@@ -10,15 +10,8 @@ import numpy as np
 from .._linalg import eigen
 from .._linalg.formulas import EPSILON, TOLERANCE
 from .._linalg.lapack import adjoint
-from .._linalg.symmetric import (
-    as_vectors,
-    congruence,
-    from_vectors,
-    gram,
-    polar_factor,
-    squared_norms,
-    weighted_sums,
-)
+from .._linalg.symmetric import congruence, gram, polar_factor, squared_norms, weighted_sums
+from .._linalg.vectorizing import as_vectors, from_vectors
 from .._samples.base import Samples, Tile
 from .._samples.matrices import Matrices
 from .._utils.types import Array

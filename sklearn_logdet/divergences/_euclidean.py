@@ -4,7 +4,8 @@ import functools
 
 import numpy as np
 
-from .._linalg.symmetric import as_vectors, from_vectors, squared_norms, weighted_sums
+from .._linalg.symmetric import squared_norms, weighted_sums
+from .._linalg.vectorizing import as_vectors, from_vectors
 from .._samples.base import Samples, Tile
 from .._samples.matrices import Matrices, MatrixSamples
 from .._utils.types import Array

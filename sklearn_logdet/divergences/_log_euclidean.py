@@ -6,12 +6,16 @@ from scipy.special import exprel
 from .._linalg import eigen
 from .._linalg.formulas import EPSILON, TOLERANCE
 from .._linalg.lapack import adjoint
+from .._linalg.logarithms import logarithms
 from .._linalg.protocols import CONDITION
-from .._linalg.symmetric import as_vectors, squared_norms, vector_length
+from .._linalg.symmetric import squared_norms
+from .._linalg.vectorizing import from_vectors
 from .._samples.base import Tile
 from .._samples.matrices import Matrices
 from .._utils.types import Array
 from ._euclidean import Euclidean
+
+_OF_POLES = 100  # The error of the logarithm's rational form, in units of rounding.
 
 
 class LogEuclidean(Euclidean):
@@ -29,16 +33,10 @@ class LogEuclidean(Euclidean):
     """
 
     def flatten(self, X: Matrices) -> Array:
-        return eigen.mapped(X.matrices, eigen.log_eigh, lambda logs: logs)
+        return from_vectors(self.prepare(X), X.size)
 
     def prepare(self, X: Matrices) -> Array:
-        vectors = np.empty((len(X), vector_length(X.size, X.is_complex)))
-
-        def fill(part: slice) -> None:
-            vectors[part] = as_vectors(eigen.compose(*eigen.log_eigh(X.matrices[part], 1)))
-
-        eigen.in_chunks(fill, len(X), X.size, None)
-        return vectors
+        return logarithms(X.matrices)
 
     def unflatten(self, flat: Array) -> Array:
         return eigen.mapped(flat, eigen.eigh, np.exp)
@@ -50,7 +48,7 @@ class LogEuclidean(Euclidean):
             X.summary[:, CONDITION] * variances.max(axis=1) / variances.min(axis=1), 1e6
         )
         size_of_logs = np.sqrt(X.size * squared_norms(self.prepared(X)))
-        return (4 * EPSILON * (spread + size_of_logs) / TOLERANCE) ** 2
+        return (4 * EPSILON * (_OF_POLES + spread + size_of_logs) / TOLERANCE) ** 2
 
     def close_pairs(self, pairs: Tile) -> Array:
         # Between the two eigenbases, each entry of log P - log Q is that of P - Q times a divided

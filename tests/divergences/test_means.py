@@ -14,7 +14,7 @@ from sklearn_logdet import (
     ab_mean,
     geodesic,
 )
-from sklearn_logdet._linalg import eigen
+from sklearn_logdet._linalg import eigen, lapack
 from sklearn_logdet._samples.matrices import Matrices
 from sklearn_logdet.divergences._alpha_beta import iterates
 from tests.helpers import assert_golden, golden, needs_data, power, spd
@@ -131,7 +131,7 @@ def test_eigenvectors_of_any_symmetric_matrix(backend, n):
     )
     S[:3, : n // 2, n // 2 :] = S[:3, n // 2 :, : n // 2] = 0
     values, vectors = eigen.eigh(S)
-    assert_allclose(eigen.compose(values, vectors), S, atol=1e-12)
+    assert_allclose(lapack.compose(values, vectors), S, atol=1e-12)
     assert_allclose(vectors @ vectors.mT - np.eye(n), 0, atol=1e-13)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import sklearn_logdet
-from benchmarks import tasks
+from benchmarks.data import DATA
 from sklearn_logdet import datasets, plotting
 from tests.helpers import needs_data
 
@@ -130,7 +130,7 @@ def test_large_data_example(arguments):
 @needs_data
 @pytest.mark.parametrize("script", EEG_EXAMPLES)
 def test_eeg_examples_on_edf_files(monkeypatch, capsys, script):
-    run(monkeypatch, script, *[tasks.DATA / "original" / "S007R04.edf"] * 2)
+    run(monkeypatch, script, *[DATA / "original" / "S007R04.edf"] * 2)
     assert "accuracy" in capsys.readouterr().out
 
 

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_logdet as logdet
 from benchmarks import tasks
+from benchmarks.data import DATA
 from sklearn_logdet.datasets import load_japanese_vowels
 from tests.helpers import needs_data
 
@@ -38,7 +39,7 @@ def test_vowels_from_a_shuffled_long_table():
 )
 def test_edf_with_an_average_reference(classifier):
     with mne.use_log_level("error"):
-        raw = mne.io.read_raw_edf(tasks.DATA / "original" / "S007R04.edf", preload=True)
+        raw = mne.io.read_raw_edf(DATA / "original" / "S007R04.edf", preload=True)
         raw.set_eeg_reference("average").filter(8, 30)
         events, _ = mne.events_from_annotations(raw)
         epochs = mne.Epochs(raw, events, tmin=0.5, tmax=3.5, baseline=None, preload=True)
@@ -52,7 +53,7 @@ def test_edf_with_an_average_reference(classifier):
 @needs_data
 def test_nifti_to_a_labelled_volume():
     image, brain = (
-        nibabel.load(tasks.DATA / "original" / "dti_tensor_fsl_order.nii.gz"),
+        nibabel.load(DATA / "original" / "dti_tensor_fsl_order.nii.gz"),
         tasks.brain(),
     )
     samples, mask = logdet.volume_to_samples(

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._linalg.symmetric import congruence, from_vectors
+from ..._linalg.symmetric import congruence
+from ..._linalg.vectorizing import from_vectors
 from ..._samples.matrices import MatrixSamples
 from ..._samples.vectors import VectorLayout
 from ..._utils.types import Array

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..._linalg import eigen
-from ..._linalg.lapack import adjoint
-from ..._linalg.symmetric import as_vectors, vector_length, with_positive_peaks
+from ..._linalg.lapack import adjoint, compose
+from ..._linalg.symmetric import with_positive_peaks
+from ..._linalg.vectorizing import as_vectors, vector_length
 from ..._samples.matrices import MatrixSamples
 from ..._samples.vectors import VectorLayout
 from ..._utils.indices import slices
@@ -85,7 +86,7 @@ def relative_power(stack: Array, exponent: float) -> Array:
     values, vectors = eigen.eigh(stack, 1) if len(stack) >= 4 else _by_lapack(stack)
     largest = values.max(axis=1, keepdims=True)
     relative = np.divide(values, largest, out=np.ones_like(values), where=largest > 1e-200)
-    return eigen.compose(np.maximum(relative, 1e-6) ** exponent, vectors)
+    return compose(np.maximum(relative, 1e-6) ** exponent, vectors)
 
 
 def _by_lapack(stack: Array) -> tuple[Array, Array]:

@@ -30,9 +30,9 @@ class Domain(Stored, tag="domain"):
         self.set_centre(centroid)
 
     def set_centre(self, centre: MatrixSamples) -> None:
-        """Take inverse square roots, in a form that whitens whatever the channels' units."""
+        """Whiten by this centre from now on."""
         self.centre = centre
-        self.whiteners = tuple(run.rotations @ run.inverse for run in centre.runs)
+        self.whiteners = tuple(run.whiteners for run in centre.runs)
 
 
 class Alignment(Stored, tag="alignment"):

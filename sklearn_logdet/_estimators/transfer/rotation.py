@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._linalg import eigen
+from ..._linalg.lapack import compose
 from ..._linalg.symmetric import congruence, polar_factor, squared_norms
 from ..._utils.storage import Stored
 from ..._utils.types import Array
@@ -15,7 +16,7 @@ class ClassSums(Stored, tag="class sums"):
 
     def __init__(self, stack: Array, labels: Array, earlier: "ClassSums | None") -> None:
         n = stack.shape[2]
-        logs = eigen.compose(*eigen.log_eigh(stack.reshape(-1, n, n), 1)).reshape(stack.shape)
+        logs = compose(*eigen.log_eigh(stack.reshape(-1, n, n), 1)).reshape(stack.shape)
         self.sums: dict[Any, Array] = dict(earlier.sums) if earlier else {}
         self.sizes: dict[Any, int] = dict(earlier.sizes) if earlier else {}
         self.squares: Array = np.sum(np.abs(logs) ** 2, axis=(0, 2, 3)) + (

@@ -52,6 +52,11 @@ def helper(function: Callable[..., Any]) -> Any:
     return njit(no_cpython_wrapper=True, **FLAGS)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a helper that is so short on small matrices that calling it would count."""
+    return njit(no_cpython_wrapper=True, forceinline=True, **FLAGS)(function)
+
+
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile an entry point now, or load it from the disk cache."""
     signatures = [

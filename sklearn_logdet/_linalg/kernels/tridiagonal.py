@@ -4,11 +4,44 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import helper
+from .compiler import helper, inlined
 from .layout import column, padded
 from .memory import Buffer, add_dot, cell_of, height_of, quad, quad_of
 
 MAX_SWEEPS = 40
+
+
+@inlined
+def update_and_multiply(S: Buffer, n: int, vectors: Buffer, size: int) -> None:
+    """Do S -= u q^T + q u^T and then p = S v, on the first n rows and columns, in one pass.
+
+    `vectors` holds u, q, v and p, each `size` cells long.
+    """
+    height = height_of(S)
+    u, q, v, p = vectors, vectors + size, vectors + 2 * size, vectors + 3 * size
+    for top in range(0, n, height):
+        u_rows, q_rows, v_rows = quad(u, top), quad(q, top), quad(v, top)
+        total = quad_of(0.0)
+        for k in range(top):
+            S[top, k] = part = column(S, top, k) - u_rows * q[k] - q_rows * u[k]
+            total += part * v[k]
+            p[k] = add_dot(p[k], part, v_rows)
+        for k in range(top, min(top + height, n)):
+            S[top, k] = part = column(S, top, k) - u_rows * q[k] - q_rows * u[k]
+            total += part * v[k]
+        p[top] = total
+
+
+@inlined
+def hold_update(n: int, weight: Any, vectors: Buffer, size: int) -> None:
+    """Set u and q to the update that reflects S by ``I - weight v v^T`` on both sides."""
+    u, q, v, p = vectors, vectors + size, vectors + 2 * size, vectors + 3 * size
+    half = cell_of(vectors, 0.0)
+    for k in range(n):
+        half += p[k] * v[k]
+    half *= 0.5 * weight
+    for k in range(n):
+        q[k], u[k] = (p[k] - half * v[k]) * weight, v[k]
 
 
 @helper
@@ -21,7 +54,7 @@ def tridiagonalize(S: Buffer, n: int, diagonal: Buffer, off: Buffer, scratch: Bu
     """
     height = height_of(S)
     size = padded(n, height)
-    u, q, v, p = scratch, scratch + size, scratch + 2 * size, scratch + 3 * size
+    u, q, v = scratch, scratch + size, scratch + 2 * size
     for k in range(0, 3 * size, height):
         scratch[k] = quad_of(0.0)
     for i in range(n - 1, -1, -1):
@@ -41,25 +74,10 @@ def tridiagonalize(S: Buffer, n: int, diagonal: Buffer, off: Buffer, scratch: Bu
         u[i] = q[i] = v[i] = 0.0
         weight = np.where(norm_squared > 1e-290, 1.0 / (norm_squared + last * norm), 0.0)
 
-        for top in range(0, i, height):
-            u_rows, q_rows, v_rows = quad(u, top), quad(q, top), quad(v, top)
-            total = quad_of(0.0)
-            for k in range(top):
-                S[top, k] = part = column(S, top, k) - u_rows * q[k] - q_rows * u[k]
-                total += part * v[k]
-                p[k] = add_dot(p[k], part, v_rows)
-            for k in range(top, min(top + height, i)):
-                S[top, k] = part = column(S, top, k) - u_rows * q[k] - q_rows * u[k]
-                total += part * v[k]
-            p[top] = total
-
-        half = cell_of(S, 0.0)
+        update_and_multiply(S, i, scratch, size)
+        hold_update(i, weight, scratch, size)
         for k in range(i):
-            half += p[k] * v[k]
-        half *= 0.5 * weight
-        for k in range(i):
-            q[k] = (p[k] - half * v[k]) * weight
-            u[k] = S[i, k] = v[k]
+            S[i, k] = v[k]
         S[i, i] = weight
 
 

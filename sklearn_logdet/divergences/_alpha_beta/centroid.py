@@ -1,4 +1,4 @@
-"""Centroids under the AB divergence, by a safeguarded Riemannian Newton iteration.
+"""Centroids under the AB divergence, by gradient steps or else a safeguarded Newton iteration.
 
 A stack may hold all samples of several blocks, one block after the other. Their centroids are then
 found together, as the centroid of block-diagonal matrices. Weights have a row for each block, or
@@ -16,7 +16,8 @@ from ..._samples.matrices import Matrices
 from ..._utils.indices import slices
 from ..._utils.types import Array
 from .._interface import Iteration
-from .iterates import ByEigenvectors, ByInverses, Iterate, Objective, Problem, is_ill_conditioned
+from .descent import descend, downhill_of, rough_root
+from .iterates import Iterate, Objective, Problem, is_ill_conditioned
 
 _FACTOR_ENTRIES = 2**16  # A block of factors and its weighted copy stay in the cache.
 
@@ -70,13 +71,19 @@ def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Itera
     with one_blas_thread(len(X) * X.size**3 > 2**16):
         if objective.is_harmonic:
             return _harmonic_mean(X, weights)
-        if iteration.start is None or objective.has_closed_form:
-            root = _power_mean_guess(X, weights, objective.order)
-        else:
+        if objective.has_closed_form:
+            return gram(_power_mean_guess(X, weights, objective.order))
+        problem, root = Problem(X, weights, objective, iteration.n_jobs), None
+        if iteration.start is not None:
             root = cholesky(iteration.start.reshape(-1, X.size, X.size))
-        if not objective.has_closed_form:
-            root = _minimize(root, Problem(X, weights, objective, iteration.n_jobs), iteration)
-    return gram(root)
+        if (downhill := downhill_of(problem, iteration)) is not None:
+            start = rough_root(problem) if root is None else (root, np.ones(len(root)))
+            root, is_done = descend(*start, downhill, iteration.tol)
+            if is_done:
+                return gram(root)
+        if root is None:
+            root = _power_mean_guess(X, weights, objective.order)
+        return gram(_minimize(root, problem, iteration))
 
 
 def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Array, float]:
@@ -97,8 +104,7 @@ def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Arra
 
 def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
     tol = iteration.tol
-    kind: Any = ByInverses if ByInverses.suits(problem, tol) else ByEigenvectors
-    here, reach = kind(root, problem), 1 + problem.objective.alpha + problem.objective.beta
+    here, reach = Iterate(root, problem), 1 + problem.objective.alpha + problem.objective.beta
     steepness = _norm(here.descent)
     for _ in range(iteration.max_iter):
         goal = tol * here.scale
@@ -117,7 +123,7 @@ def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
             left = unsolved + reach * here.scale * largest * _largest_norm(step)
             if length == 1 and left <= goal:
                 return moved
-            there = kind(moved, problem)
+            there = Iterate(moved, problem)
             falls = there.value <= here.value - 1e-4 * length * gain
             # Near the minimum the value is lost in rounding, but the gradient is not.
             flattens = _norm(there.descent) <= steepness / 2

@@ -124,10 +124,7 @@ class AlphaBeta(Divergence):
         geometry = Measure(AlphaBeta(), None)
 
         def embed(X: MatrixSamples) -> Array:
-            centre = training.derive("centre", find_centre)
-            if isinstance(X, Matrices):
-                return riemannian_logarithms(X, centre, None, rotates=False)
-            return geometry.to_tangent(X, centre, None)
+            return geometry.to_tangent(X, training.derive("centre", find_centre), None)
 
         def find_centre() -> Matrices:
             some = training[evenly_spaced(len(training), 64)]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ..._linalg import eigen
-from ..._linalg.lapack import adjoint
+from ..._linalg.lapack import adjoint, compose
 from ..._linalg.symmetric import congruence, with_positive_peaks
 from ..._samples.matrices import Matrices
 from ..._utils.indices import above_diagonal
@@ -32,7 +32,7 @@ def _directions_by_share(shares: Array, vectors: Array) -> Array:
     rows = rows / np.sqrt(np.vecdot(rows, rows).real)[:, None]
     if len(vectors) == 1:
         return rows.take((-shares).argsort(kind="stable"), axis=0)
-    return adjoint(np.linalg.eigh(eigen.compose(shares, rows))[1][:, ::-1])
+    return adjoint(np.linalg.eigh(compose(shares, rows))[1][:, ::-1])
 
 
 def _ascend(filters: Array, centroids: Array, objective: Objective, scale: float) -> Array:
@@ -43,8 +43,8 @@ def _ascend(filters: Array, centroids: Array, objective: Objective, scale: float
         logs, vectors = _pair_spectra(Matrices(congruence(current, centroids)), len(centroids))
         slopes = objective.derivatives(logs)[0]
         pulls = np.zeros((len(centroids), len(current), len(current)), filters.dtype)
-        np.add.at(pulls, first, eigen.compose(slopes * np.exp(-logs), vectors))
-        np.subtract.at(pulls, second, eigen.compose(slopes, vectors))
+        np.add.at(pulls, first, compose(slopes * np.exp(-logs), vectors))
+        np.subtract.at(pulls, second, compose(slopes, vectors))
         gradient = 2 * (pulls @ current @ centroids).sum(axis=0)
         return -objective.values(logs).sum() / scale, -gradient.ravel().view(float) / scale
 
