@@ -31,7 +31,7 @@ def centroid(n, count, **point):
 
 
 def two_threads(n, count):
-    X = wishart(8 * count, n)
+    X = wishart(max(4_000_000 // n**2, 8 * count), n)
     one, two = seconds(*(partial(logdet.TangentSpace(n_jobs=k).fit_transform, X) for k in (1, 2)))
     return one / two
 

@@ -111,7 +111,7 @@ def smooth_tensors(
         neighbours = np.where(
             neighbours >= 0, neighbours, np.arange(part.start, part.stop)[:, None]
         )
-        means[part] = geometry.local_means(X, neighbours, weights, Iteration(n_jobs=1))
+        means[part] = geometry.local_means(X, neighbours, weights, None, Iteration(n_jobs=1))
 
     in_threads(fill, slices(len(X), _NEIGHBOURS_PER_TASK // len(kernel)), n_jobs)
     return samples_to_volume(means, inside, fill=0)

@@ -28,9 +28,10 @@ class DescriptorEstimator(StackEstimator):
     """An estimator that is fitted on descriptors and checks later ones against them."""
 
     _block_names: list[str] | None = None
+    _uses_factors = False  # Whether every sample's Cholesky factor will be needed.
 
     def _read_training(self, X: Any) -> Samples:
-        samples = as_samples(self._prepare(X, reset=True))
+        samples = as_samples(self._prepare(X, reset=True), factored=self._uses_factors)
         self._describe_training(samples)
         return samples
 
@@ -42,7 +43,7 @@ class DescriptorEstimator(StackEstimator):
 
     def _read_queries(self, X: Any, *, any_scale: bool = False) -> Samples:
         self._check_fitted()
-        samples = as_samples(self._prepare(X, reset=False))
+        samples = as_samples(self._prepare(X, reset=False), factored=self._uses_factors)
         if samples.layout != self._layout:
             raise ValueError(
                 f"X holds {samples.layout}, but {type(self).__name__} was fitted on "

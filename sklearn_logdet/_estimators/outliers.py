@@ -37,16 +37,15 @@ def _signs_of_trouble(X: MatrixSamples, centre: MatrixSamples, measure: Measure)
             tiling.compare_listed(run, centres, each, each % len(centres), measure, n_jobs=1)
         )
         variances.append(run.matrices.diagonal(0, 1, 2).real)
-        own.append(1 / np.sum(np.abs(run.inverse) ** 2, axis=1))
+        own.append(1 / np.vecdot(run.inverse.mT, run.inverse.mT).real)
     columns = [part.reshape(len(X), -1) for part in (*divergences, *variances, *own)]
-    return np.log(np.maximum(np.hstack(columns), 1e-300))
+    return np.log(np.maximum(np.concatenate(columns, axis=1), 1e-300))
 
 
 def _uncorrelated(X: MatrixSamples) -> Array:
     """Mark the channels that have exactly no covariance, as a descriptor leaves a flat one."""
-    return np.hstack(
-        [(np.count_nonzero(run.matrices, axis=1) == 1).reshape(len(X), -1) for run in X.runs]
-    )
+    marks = [((run.matrices != 0).sum(axis=1) == 1).reshape(len(X), -1) for run in X.runs]
+    return np.concatenate(marks, axis=1)
 
 
 class _Norm(Stored, tag="norm"):
@@ -71,7 +70,7 @@ class _Norm(Stored, tag="norm"):
     def excesses(self, X: MatrixSamples) -> tuple[Array, Array]:
         """Return how unusual each block and each channel is, in robust standard deviations."""
         scores = (_signs_of_trouble(X, self.centre, self.measure) - self.levels) / self.scales
-        whole, own = np.split(np.abs(scores[:, X.n_blocks :]), 2, axis=1)
+        whole, own = np.abs(scores[:, X.n_blocks :]).reshape(len(X), 2, -1).swapaxes(0, 1)
         channels = np.maximum(whole, own - 1)  # Own variances have longer tails on clean data.
         channels[_uncorrelated(X) & self.is_live] = _FLAT
         return scores[:, : X.n_blocks], channels

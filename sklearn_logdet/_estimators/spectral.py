@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+import sklearn  # Its slow cluster module is imported on first use.
 from scipy import sparse
 from sklearn.base import ClusterMixin
-from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils import check_random_state
 
@@ -169,7 +169,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
                 "assign_labels": self.assign_labels,
                 "n_init": self.n_init,
             }
-            model = SpectralClustering(
+            model = sklearn.cluster.SpectralClustering(
                 self.n_clusters, affinity="precomputed", random_state=rng, **options
             )
             self.labels_ = model.fit_predict(
@@ -189,7 +189,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
         return check_real(self.regularization, "regularization", least=0) * kernel.mean()
 
     def _assign(self, embedding: Array, rng: Any) -> Array:
-        model = KMeans(self.n_clusters, n_init=self.n_init, random_state=rng)
+        model = sklearn.cluster.KMeans(self.n_clusters, n_init=self.n_init, random_state=rng)
         return model.fit(embedding[rng.permutation(len(embedding))[:50_000]]).predict(embedding)
 
     def _landmark_embedding(self, source: Source, size: int, rng: Any) -> Array:

@@ -52,6 +52,8 @@ class TangentSpace(TransformerMixin, DescriptorEstimator):
            [ 0.693]])
     """
 
+    _uses_factors = True
+
     def __init__(
         self,
         *,

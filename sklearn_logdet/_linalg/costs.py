@@ -21,5 +21,5 @@ def moment_seconds(n: int) -> float:
 
 
 def matrices_per_task(n: int) -> int:
-    """Return how many matrices of size n fill whole lanes, and take about a millisecond."""
-    return 8 * (1 + int(1e-3 / (8 * 3 * lane_seconds(n))))
+    """Return how many matrices of size n fill whole lanes, and take about two milliseconds."""
+    return 8 * (1 + int(2e-3 / (8 * 3 * lane_seconds(n))))

@@ -33,6 +33,6 @@ def logarithms(left: Array, rows: Array, right: Array, columns: Array) -> Array:
         )
         return doubled.take(places, axis=1) * signs
     out = np.empty((count, vector_length(n, False)))
-    work = np.zeros(workspace_for(workspace_size, n, count))
+    work = np.zeros(workspace_for(workspace_size, n, count, even_at=340))
     find_logarithms(left, rows, right, columns, each, work, out)
     return out

@@ -53,7 +53,8 @@ def ab_mean(
     tol : float, default=1e-10
         Bound on the relative size of the gradient. A ConvergenceWarning says if it is missed.
     max_iter : int, default=100
-        Most Newton steps. Three to five are usual.
+        Most Newton steps, of which three to five are usual. From 40 on, up to 40 cheaper gradient
+        steps come first at (0, 0) and for ``alpha + beta = 1``, and mostly suffice.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
 

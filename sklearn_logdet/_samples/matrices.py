@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._linalg import backends, costs, eigen, formulas
-from .._linalg.lapack import adjoint
+from .._linalg.lapack import adjoint, compose
 from .._linalg.protocols import CONDITION, LOG_DETERMINANT
 from .._linalg.symmetric import polar_factor
 from .._utils import validation
@@ -15,6 +15,7 @@ from .._utils.types import Array
 from .base import Samples, Tile
 
 _FEW_ENTRIES = 2**15  # Up to here, keeping the factors costs less than a second call would.
+_WIDEST_WHITENED = 1e4  # Up to this spread, eigenvectors whiten to twelve digits.
 
 
 class MatrixSamples(Samples):
@@ -177,14 +178,23 @@ class Matrices(MatrixSamples, tag="matrices"):
         )
 
     @property
-    def rotations(self) -> Array:
-        """What turns each triangular whitener, `inverse`, into the inverse square root."""
-        return self.derive("rotations", lambda: polar_factor(self.lower))
-
-    @property
     def whiteners(self) -> Array:
         """The inverse square root of each matrix, in a form that whitens in any units."""
-        return self.derive("whiteners", lambda: self.rotations @ self.inverse)
+        return self.derive("whiteners", self._find_whiteners)
+
+    def _find_whiteners(self) -> Array:
+        values, vectors = eigen.eigh(self.matrices, 1)
+        is_wide = ~(values.max(axis=1) < _WIDEST_WHITENED * values.min(axis=1))
+        values[is_wide] = 1
+        whiteners = compose(values**-0.5, vectors)
+        if np.count_nonzero(is_wide):  # A rotation of the triangular whitener is exact.
+            whiteners[is_wide] = polar_factor(self.lower[is_wide]) @ self.inverse[is_wide]
+        return whiteners
+
+    @property
+    def roots(self) -> Array:
+        """The square root of each matrix."""
+        return self.derive("roots", lambda: polar_factor(self.lower) @ adjoint(self.lower))
 
     @property
     def log_eigh(self) -> tuple[Array, Array]:

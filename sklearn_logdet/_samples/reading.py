@@ -13,8 +13,8 @@ from .matrices import Matrices, MatrixSamples
 from .parts import Part, read_parts
 
 
-def as_samples(X: Any, name: str = "X") -> Samples:
-    """Return checked descriptors of any kind."""
+def as_samples(X: Any, name: str = "X", *, factored: bool = False) -> Samples:
+    """Return checked descriptors of any kind; `factored` keeps the factors that the check finds."""
     X = WithDomains.strip(X)
     if isinstance(X, list) and X and isinstance(X[0], Samples):
         X = X[0].followed_by(X[1:])
@@ -24,7 +24,7 @@ def as_samples(X: Any, name: str = "X") -> Samples:
         return X
     parts, names = read_parts(X, name)
     if names is None and len(parts) == 1 and parts[0].stack.ndim == 3:
-        return Matrices(parts[0].stack, name)
+        return Matrices(parts[0].stack, name, factored=factored)
     return Blocks.from_parts(parts, names)
 
 

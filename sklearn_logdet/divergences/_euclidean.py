@@ -71,7 +71,12 @@ class Euclidean(Divergence):
         return self.unflatten(weighted_sums(self.flatten(X), weights))
 
     def local_means(
-        self, X: Matrices, neighbours: Array, weights: Array, iteration: Iteration
+        self,
+        X: Matrices,
+        neighbours: Array,
+        weights: Array,
+        symmetrize: str | None,
+        iteration: Iteration,
     ) -> Array:
         vectors = weights[:, None] @ self.prepared(X).take(neighbours, axis=0)
         return self.unflatten(from_vectors(vectors[:, 0], X.size))

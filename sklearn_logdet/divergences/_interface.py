@@ -159,11 +159,18 @@ class Divergence(BaseEstimator):
         raise self._lacks("centroid")
 
     def local_means(
-        self, X: Matrices, neighbours: Array, weights: Array, iteration: Iteration
+        self,
+        X: Matrices,
+        neighbours: Array,
+        weights: Array,
+        symmetrize: str | None,
+        iteration: Iteration,
     ) -> Array:
         """Return the `mean` of X[row] for each row of `neighbours`. Override it only for speed."""
         rows = zip(neighbours, weights, strict=True)
-        means = [self.mean(X[row[own > 0]], own[own > 0], None, iteration) for row, own in rows]
+        means = [
+            self.mean(X[row[own > 0]], own[own > 0], symmetrize, iteration) for row, own in rows
+        ]
         return np.reshape(means, (-1, X.size, X.size))
 
     def reversed(self) -> "Divergence":

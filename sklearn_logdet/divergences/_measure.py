@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .._linalg import costs
 from .._samples.base import Samples, Tile
 from .._samples.matrices import Matrices, MatrixSamples
 from .._samples.vectors import VectorLayout
@@ -128,8 +129,19 @@ class Measure(Stored, tag="measure"):
     def class_means(
         self, X: MatrixSamples, labels: Array, classes: Array, weights: Array, iteration: Iteration
     ) -> Array:
-        """Return the centroid of each of the `classes`, none of which is without weight."""
-        return np.array([self.mean(X, weights * (labels == label), iteration) for label in classes])
+        """Return the centroid of each of some codes, none of which is without weight."""
+        counts = np.bincount(labels, weights > 0)[classes]
+        longest = int(counts.max())
+        is_small = len(classes) * longest <= costs.matrices_per_task(X.size) // 8
+        if not (is_small and isinstance(X, Matrices) and counts.min() > 1):
+            return np.array([self.mean(X, weights * (labels == k), iteration) for k in classes])
+        # Python's overhead would fill most of the time, so all classes share one iteration.
+        members = (labels == classes[:, None]) * weights
+        rows = (members == 0).argsort(axis=1, kind="stable")[:, :longest]
+        own = members[np.arange(len(classes))[:, None], rows]
+        rows = np.where(own > 0, rows, rows[:, :1])
+        own /= own.sum(axis=1, keepdims=True)
+        return self.divergence.local_means(X, rows, own, self.symmetrize, iteration)
 
     def to_tangent(self, X: MatrixSamples, reference: MatrixSamples, n_jobs: int | None) -> Array:
         """Return the tangent vectors of the blocks side by side, times their weights' roots."""

@@ -16,7 +16,9 @@ from sklearn_logdet import (
 )
 from sklearn_logdet._linalg import eigen, lapack
 from sklearn_logdet._samples.matrices import Matrices
-from sklearn_logdet.divergences._alpha_beta import iterates
+from sklearn_logdet.divergences import log_spectrum
+from sklearn_logdet.divergences._alpha_beta import descent, iterates
+from sklearn_logdet.divergences._interface import Iteration
 from tests.helpers import assert_golden, golden, needs_data, power, spd
 
 POINTS = [(0, 0), (0.5, 0.5), (0, 1), (1, 0), (0.3, 1.7), (-1, -0.4), (0, 0.4), (2, 0), (3, 3)]
@@ -136,19 +138,34 @@ def test_eigenvectors_of_any_symmetric_matrix(backend, n):
 
 
 @pytest.mark.parametrize("complex_", [False, True])
-@pytest.mark.parametrize("alpha", [0.5, 0.9, 0.01])
-def test_inverses_and_eigenvectors_give_the_same_derivatives(backend, alpha, complex_):
-    X, rng = Matrices(spd(700, 5, complex_=complex_)), np.random.default_rng(0)
-    objective = iterates.Objective(alpha, 1 - alpha, None)
-    problem = iterates.Problem(X, rng.dirichlet(np.ones(700)), objective, None)
-    assert iterates.ByInverses.suits(problem, 1e-10)
-    cheap, general = (
-        kind(X.lower[:1], problem) for kind in (iterates.ByInverses, iterates.ByEigenvectors)
+@pytest.mark.parametrize("point", [(0, 0), (0.5, 0.5), (0.9, 0.1), (0.01, 0.99)])
+@pytest.mark.parametrize(("n_blocks", "count"), [(1, 5), (1, 9000), (7, 13), (900, 11), (2, 9000)])
+def test_gradients_need_no_eigenvectors(backend, point, n_blocks, count, complex_):
+    X, rng = Matrices(spd(n_blocks * count, 5, complex_=complex_)), np.random.default_rng(0)
+    weights = rng.dirichlet(np.ones(count), n_blocks)
+    problem, roots = (
+        iterates.Problem(X, weights, iterates.Objective(*point, None), None),
+        X.lower[:n_blocks],
     )
-    direction = X.matrices[1:2] - X.matrices[2]
-    assert cheap.value == pytest.approx(general.value, rel=1e-10)
-    assert_allclose(cheap.descent, general.descent, atol=1e-11)
-    assert_allclose(cheap.hessian()(direction), general.hessian()(direction), atol=1e-9)
+    found = descent.downhill_of(problem, Iteration())(roots)
+    assert_allclose(found, iterates.Iterate(roots, problem).descent, atol=1e-11)
+
+
+@pytest.mark.parametrize("condition", [3, 100, 1e4, 1e7])
+@pytest.mark.parametrize("point", [(0, 0), (0.5, 0.5), (0.8, 0.2)])
+def test_gradient_steps_end_where_newtons_do(backend, point, condition):
+    X = spd(40, 6, condition=condition) * np.geomspace(1, condition, 40)[:, None, None]
+    options = {"alpha": point[0], "beta": point[1]}
+    by_gradients, by_newton = ab_mean(X, **options), ab_mean(X, **options, max_iter=39)
+    assert np.abs(log_spectrum(by_gradients, by_newton)).max() < 1e-8
+
+
+@pytest.mark.parametrize("point", [(0, 0), (0.5, 0.5)])
+def test_a_rough_centroid_follows_a_mixing_of_the_channels(backend, point):
+    X, mixing = spd(20, 5, condition=300), np.random.default_rng(0).normal(size=(5, 5))
+    options = {"alpha": point[0], "beta": point[1], "tol": 0.01}
+    expected = mixing @ ab_mean(X, **options) @ mixing.T
+    assert_allclose(ab_mean(mixing @ X @ mixing.T, **options), expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize(("count", "n"), [(200_001, 3), (3001, 22)])

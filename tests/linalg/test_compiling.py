@@ -117,6 +117,21 @@ def test_without_a_compiler_jobs_complete_with_one_warning():
     assert python("-c", "import sys; sys.modules['numba'] = None" + LARGE_JOBS) == "True [True]"
 
 
+REPEATED_JOB = """
+import sys
+from sklearn_logdet._linalg import backends
+backends.for_reductions(10, 1000, int(float(sys.argv[1]) / 2e-7))  # So many seconds on LAPACK.
+print("numba" in sys.modules)
+"""
+
+
+def test_kernels_are_compiled_and_loaded_once_lapack_has_taken_as_long(tmp_path):
+    def uses_kernels(seconds):
+        return python("-c", REPEATED_JOB, str(seconds), NUMBA_CACHE_DIR=str(tmp_path)) == "True"
+
+    assert list(map(uses_kernels, [1.25, 1.25, 0.1, 0.5])) == [False, True, False, True]
+
+
 LIVE_LOOP = """
 import pickle, sys
 import sklearn_logdet as logdet

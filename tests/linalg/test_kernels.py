@@ -43,7 +43,7 @@ def cells(request, monkeypatch):
     lanes = memory.WIDTH if request.param == "one matrix a lane" else 1
     caches = simd._comparing_plan, memory.workspace_for
     for module in (simd, memory):
-        monkeypatch.setattr(module, "lanes_for", lambda n, count: lanes)
+        monkeypatch.setattr(module, "lanes_for", lambda *_: lanes)
     for cache in caches:
         cache.cache_clear()
     yield

@@ -147,7 +147,7 @@ class SpatialEmphasis(Emphasis, tag="spatial emphasis"):
         """Return how each block's sources appear on the channels, the most stretched first."""
         stacks = []
         for filters, centre in zip(self.filters, reference.runs, strict=True):
-            sources = np.linalg.svd(filters)[2] @ centre.rotations @ adjoint(centre.lower)
+            sources = np.linalg.svd(filters)[2] @ centre.roots
             stacks.append(with_positive_peaks(sources.conj())[None])
         return reference.join(stacks)[0]
 

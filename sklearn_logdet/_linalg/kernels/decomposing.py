@@ -7,9 +7,9 @@ from numba import types
 
 from .arrays import lane_indices, scatter
 from .compiler import WORKSPACE, helper, kernel, reads, writes
-from .layout import mirror_diagonal_blocks, pack, padded, triangle_size
+from .layout import padded, triangle_size
 from .memory import Buffer, add_dot, as_buffer, cell_of, height_of, lanes_of, quad, quad_of
-from .triangular import multiply, square
+from .triangular import load_symmetric
 from .tridiagonal import MAX_SWEEPS, tridiagonalize, wilkinson_shift
 
 
@@ -92,18 +92,11 @@ def decompose(
     A = as_buffer(work)
     n, height = left.shape[1], height_of(A)
     size = triangle_size(n, height)
-    B, M, S, Z = A + size, A + 2 * size, A + 3 * size, A + 4 * size
+    S, Z = A + 3 * size, A + 4 * size
     diagonal = Z + n * padded(n, height)
     off, scratch = diagonal + height * (n + 1), diagonal + 2 * height * (n + 1)
     for start in range(0, len(rows), lanes_of(A)):
-        pack(left, lane_indices(A, rows, start), A if len(columns) else S)
-        if not len(columns):
-            mirror_diagonal_blocks(S, n)
-        else:
-            if start < len(columns):  # A single column serves every row.
-                pack(right, lane_indices(A, columns, start), B)
-            multiply(B, A, n, M)
-            square(M, n, S)
+        load_symmetric(left, rows, right, columns, start, A)
         tridiagonalize(S, n, diagonal, off, scratch)
         _multiply_reflectors(S, n, Z, scratch)
         _diagonalize(diagonal, off, n, Z)

@@ -15,9 +15,9 @@ from ..rational import NARROW, WIDE
 from . import elementary  # noqa: F401  # It defines np.log on lanes.
 from .arrays import lane_indices, scatter
 from .compiler import WORKSPACE, helper, inlined, kernel, reads, writes
-from .layout import column, mirror_diagonal_blocks, pack, padded, triangle_size
+from .layout import column, mirror_diagonal_blocks, padded, triangle_size
 from .memory import Buffer, as_buffer, cell_of, height_of, lanes_of, quad, quad_of
-from .triangular import multiply, square
+from .triangular import load_symmetric
 from .tridiagonal import hold_update, tridiagonalize, update_and_multiply
 
 _TINY = 1e-100  # Added to entries that decay, since subnormal numbers are slow.
@@ -139,7 +139,7 @@ def find_logarithms(
     A = as_buffer(work)
     n, height = left.shape[1], height_of(A)
     size, run = triangle_size(n, height), height * (n + 1)
-    B, F, S, diagonal = A + size, A + 2 * size, A + 3 * size, A + 4 * size
+    F, S, diagonal = A + 2 * size, A + 3 * size, A + 4 * size
     off, ratios, peaks = diagonal + run, diagonal + 2 * run, diagonal + 3 * run
     unit = peaks + run + height
     table = unit + height
@@ -148,14 +148,7 @@ def find_logarithms(
         table[k] = _TABLE[k]
 
     for start in range(0, len(rows), lanes_of(A)):
-        pack(left, lane_indices(A, rows, start), A if len(columns) else S)
-        if not len(columns):
-            mirror_diagonal_blocks(S, n)
-        else:
-            if start < len(columns):  # A single column serves every row.
-                pack(right, lane_indices(A, columns, start), B)
-            multiply(B, A, n, F)
-            square(F, n, S)
+        load_symmetric(left, rows, right, columns, start, A)
         tridiagonalize(S, n, diagonal, off, vectors)
         scale, is_narrow = _normalize(diagonal, off, n)
 

@@ -42,19 +42,22 @@ def workspace_shape(n_cells: int, lanes: int) -> tuple[int, ...]:
     return (n_cells + WIDTH,) if lanes == 1 else (n_cells + 1, WIDTH)
 
 
-def lanes_for(n: int, count: int) -> int:
+def lanes_for(n: int, count: int, even_at: int = 210) -> int:
     """Return how many of `count` matrices of size n are best taken at once: `WIDTH` or 1.
 
-    Empty lanes cost as much as full ones, and from about size 200 a batch falls out of the cache.
+    Empty lanes cost as much as full ones, and large batches fall out of the cache. At the size
+    `even_at`, a full batch takes as long as its matrices one by one.
     """
-    batch_in_singles = WIDTH * (0.3 + n / 300)
+    batch_in_singles = WIDTH * (0.3 + 0.7 * n / even_at)
     return 1 if count < batch_in_singles * -(-count // WIDTH) else WIDTH
 
 
 @functools.lru_cache(maxsize=256)
-def workspace_for(n_cells: Callable[[int, int], int], n: int, count: int) -> tuple[int, ...]:
+def workspace_for(
+    n_cells: Callable[[int, int], int], n: int, count: int, even_at: int = 210
+) -> tuple[int, ...]:
     """Return the `workspace_shape` for a kernel that needs ``n_cells(n, height)``."""
-    lanes = lanes_for(n, count)
+    lanes = lanes_for(n, count, even_at)
     return workspace_shape(n_cells(n, QUAD_WIDTH // lanes), lanes)
 
 

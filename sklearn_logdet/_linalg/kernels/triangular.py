@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import lane_indices
 from .compiler import helper
 from .elementary import split
-from .layout import column, padded
+from .layout import column, mirror_diagonal_blocks, pack, padded, triangle_size
 from .memory import Buffer, add_dot, cell_of, height_of, quad_of
 
 
@@ -122,6 +123,28 @@ def square(M: Buffer, n: int, S: Buffer) -> None:
                 y += part * M[j + 1, k]
             S[top, j] = x
             S[top, j + 1] = y
+
+
+@helper
+def load_symmetric(
+    left: Any, rows: Any, right: Any, columns: Any, start: int, triangles: Buffer
+) -> None:
+    """Set the fourth triangle to a batch of (B A) (B A)^T or, without columns, of A itself.
+
+    A is ``left[rows]`` and B is ``right[columns]``. The second triangle must not change between
+    batches.
+    """
+    n = left.shape[1]
+    size = triangle_size(n, height_of(triangles))
+    A, B, M, S = triangles, triangles + size, triangles + 2 * size, triangles + 3 * size
+    pack(left, lane_indices(A, rows, start), A if len(columns) else S)
+    if not len(columns):
+        mirror_diagonal_blocks(S, n)
+        return
+    if start < len(columns):  # A single column serves every row.
+        pack(right, lane_indices(A, columns, start), B)
+    multiply(B, A, n, M)
+    square(M, n, S)
 
 
 @helper

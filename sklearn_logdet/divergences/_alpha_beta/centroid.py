@@ -77,10 +77,11 @@ def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Itera
         if iteration.start is not None:
             root = cholesky(iteration.start.reshape(-1, X.size, X.size))
         if (downhill := downhill_of(problem, iteration)) is not None:
-            start = rough_root(problem) if root is None else (root, np.ones(len(root)))
-            root, is_done = descend(*start, downhill, iteration.tol)
+            root, lengths = rough_root(problem) if root is None else (root, np.ones(len(root)))
+            root, is_done = descend(root, lengths, downhill, iteration.tol)
             if is_done:
                 return gram(root)
+            root = cholesky_of_product(root)
         if root is None:
             root = _power_mean_guess(X, weights, objective.order)
         return gram(_minimize(root, problem, iteration))

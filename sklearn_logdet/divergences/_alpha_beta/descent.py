@@ -5,7 +5,6 @@ the matrices are widely spread, the Hessian is close to a multiple of the identi
 gains one or two digits.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -14,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ..._linalg import backends, costs, formulas
-from ..._linalg.lapack import adjoint, cholesky, invert, log_determinants
+from ..._linalg.lapack import adjoint, cholesky, cholesky_of_product, invert, log_determinants
 from ..._linalg.logarithms import whitened_by_triangles
-from ..._linalg.symmetric import weighted_sums
+from ..._linalg.symmetric import squared_norms, weighted_sums
 from ..._linalg.vectorizing import from_vectors
 from ..._parallel.threads import in_threads
 from ..._utils.indices import block_of_each, slices
@@ -49,7 +48,7 @@ def _summed(term: Term, problem: Problem) -> Callable[[Array], Array]:
             own = np.ascontiguousarray(weights[blocks if len(weights) > 1 else slice(1), samples])
             found[number] = term(of_blocks[blocks], rows, own)
 
-        in_threads(fill, range(len(tasks)), n_jobs)
+        in_threads(fill, range(len(tasks)), n_jobs if len(tasks) > 2 else 1)
         sums = np.concatenate(found)
         return sums.reshape(len(of_blocks), -1, *sums.shape[1:]).sum(axis=1)
 
@@ -69,7 +68,13 @@ def _by_logarithms(problem: Problem) -> Downhill:
         return (weights[:, None] @ logs.reshape(len(inverses), weights.shape[1], -1))[:, 0]
 
     mean_logarithm = _summed(term, problem)
-    return lambda root: from_vectors(mean_logarithm(invert(root)), X.size)
+
+    def downhill(root: Array) -> Array:
+        inverse = invert(cholesky_of_product(root))
+        turn = inverse @ root
+        return adjoint(turn) @ from_vectors(mean_logarithm(inverse), X.size) @ turn
+
+    return downhill
 
 
 def _by_inverses(problem: Problem) -> Downhill:
@@ -115,15 +120,12 @@ def rough_root(problem: Problem) -> tuple[Array, Array]:
     return root * np.exp(-excess / 2)[:, None, None], np.tanh(spread) / spread
 
 
-@functools.cache
-def _lower_half(n: int) -> Array:
-    """Return the mask H for which ``I + H * S`` is the Cholesky factor of I + S, to first order."""
-    return np.tri(n) - 0.5 * np.eye(n)
-
-
 def descend(root: Array, lengths: Array, downhill: Downhill, tol: float) -> tuple[Array, bool]:
-    """Return a triangular root of a better centroid, and whether each block's is within `tol`."""
-    n_blocks, n, _ = root.shape
+    """Return a root of a better centroid, and whether each block's is within `tol`.
+
+    No step depends on the channels' order or units, so even a rough centroid does not.
+    """
+    n_blocks, identity = len(root), np.eye(root.shape[1])
     best, least, gains, setbacks, before = root, math.inf, (1.0, 1.0), 0, None
     for _ in range(_MOST_STEPS):
         direction = downhill(root).reshape(n_blocks, -1)
@@ -139,10 +141,11 @@ def descend(root: Array, lengths: Array, downhill: Downhill, tol: float) -> tupl
             lengths = np.minimum(lengths * along, 10)
         if size < least:
             best, least = root, size
-        if size > 0.1:  # A long step would leave the range of the first-order update.
-            lengths = np.minimum(lengths, 1.5 / (np.abs(direction).max(axis=1) + 1e-300))
-        step, before = (lengths[:, None] * direction).reshape(root.shape), direction
-        root = root + root @ (step * _lower_half(n))
+        half, before = (lengths[:, None] / 2 * direction).reshape(root.shape), direction
+        if size > 0.1:  # The series below holds for eigenvalues up to about 1.
+            shares = np.maximum(squared_norms(half @ half), 1) ** -0.25
+            half, lengths = half * shares[:, None, None], lengths * shares
+        root = root + root @ (half @ (identity + 0.5 * half))  # Times expm(half).
         if max(gains) < _STEADY_GAIN and size * max(gains) * _MARGIN <= tol:
             return root, True
     return best, False

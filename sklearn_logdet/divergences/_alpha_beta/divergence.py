@@ -101,9 +101,16 @@ class AlphaBeta(Divergence):
         return centroid(X, weights[None], Objective(*self.point, symmetrize), iteration)
 
     def local_means(
-        self, X: Matrices, neighbours: Array, weights: Array, iteration: Iteration
+        self,
+        X: Matrices,
+        neighbours: Array,
+        weights: Array,
+        symmetrize: str | None,
+        iteration: Iteration,
     ) -> Array:
-        return centroid(X[neighbours.ravel()], weights, Objective(*self.point, None), iteration)
+        return centroid(
+            X[neighbours.ravel()], weights, Objective(*self.point, symmetrize), iteration
+        )
 
     def reversed(self) -> Divergence:
         return AlphaBeta(self.beta, self.alpha)

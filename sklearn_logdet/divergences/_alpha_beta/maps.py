@@ -24,7 +24,7 @@ def riemannian_logarithms(X: Matrices, reference: Matrices, n_jobs: int | None) 
 
 def riemannian_exponentials(vectors: Array, reference: Matrices) -> Array:
     """Invert `riemannian_logarithms`."""
-    n, roots = reference.size, reference.rotations @ adjoint(reference.lower)
+    n, roots = reference.size, reference.roots
     logs, directions = eigen.eigh(from_vectors(vectors, n))
     coloured = directions.reshape(len(reference), -1, n) @ roots
     return compose(np.exp(logs), coloured.reshape(-1, n, n))
