@@ -18,6 +18,8 @@ docs: .venv-test/.ready
 	.venv-test/bin/sphinx-build -W --keep-going -q docs docs/_build
 
 benchmark: .venv-test/.ready
+	.venv-test/bin/python -m benchmarks.jobs
+	.venv-test/bin/python -m benchmarks.tangent
 	.venv-test/bin/python -m benchmarks.headline
 	.venv-test/bin/python -m benchmarks.geometries
 	.venv-test/bin/python -m benchmarks.blocks

@@ -18,7 +18,7 @@ from sklearn_logdet._samples.matrices import Matrices
 from sklearn_logdet.divergences._measure import Measure
 
 from . import tasks
-from .cases import descriptors, learners, matrices, rkhs
+from .cases import descriptors, learners, matrices, rkhs, sessions
 from .data import DATA
 from .timing import (
     describe_machine,
@@ -63,8 +63,10 @@ def all_cases():
     for n, count in [(3, 37), (3, 1001), (22, 37), (22, 287), (64, 37), (64, 141), (128, 21)]:
         yield f"n={n}, {count} samples", learners.learner_cases(n, count)
         yield f"n={n}, {count} samples", learners.other_method_cases(n, count)
+        yield f"n={n}, {count} samples", sessions.session_cases(n, count)
     for shape in [(1, 22, 500), (288, 22, 500), (900, 64, 240), (2520, 8, 52)]:
         yield str(shape), descriptors.signal_cases(*shape)
+        yield str(shape), sessions.time_cases(*shape)
     for count in (37, 1001):
         yield f"{count} samples", descriptors.other_cases(count)
     for side in (10, 70):
@@ -101,9 +103,7 @@ def careful_share():
 # By the modules `blocks`, `auto`, `transfer` and `findings`, some as parts of a whole job.
 _TIMED_APART = {
     "Blocks", "FilterBankCovariance", "AutoLogDetClassifier", "AutoLogDetRegressor",
-    "LogDetRegressorCV", "Envelopes", "TimeCourseCovariance", "WindowedCovariance",
-    "LogDetOutlierDetector", "sliding_windows", "TransferClassifier", "moabb_pipelines",
-    "ChannelSelector", "smooth_tensors", "inspection", "stats",
+    "moabb_pipelines", "ChannelSelector", "smooth_tensors", "inspection", "stats",
 }  # fmt: skip
 
 
@@ -153,7 +153,7 @@ if __name__ == "__main__":
     logdet.warm_up()
     ratios = defaultdict(list)
     with threadpool_limits(1):
-        header = ["Call", "Data", "ms", "× peer", "Peer", "MB", "Peer's MB", "Careful"]
+        header = ["Call", "Data", "ms", "× peer", "Peer", "MB", "Peer's MB", "By singular values"]
         print_table(header, measure(" ".join(sys.argv[1:]), ratios))
     ranges = ([name, peer, *min(found), max(found)[0]] for (name, peer), found in ratios.items())
     print_table(["Call", "Peer", "Least ×", "at", "Most ×"], ranges)

@@ -4,11 +4,8 @@ The tables are growth, neighbours, real_data, reductions and start_up. Linux and
 """
 
 import multiprocessing
-import os
 import resource
-import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 
@@ -144,50 +141,10 @@ def reductions():
     )
 
 
-def start_up():
-    def timed(before, statement, cache):
-        script = f"from time import time; {before}; t = time(); {statement}; print(time() - t)"
-        return float(
-            subprocess.check_output(
-                [sys.executable, "-c", script],
-                env={
-                    **os.environ,
-                    "NUMBA_CACHE_DIR": cache,
-                    "PYTHONPYCACHEPREFIX": cache,
-                    "PYTHONDONTWRITEBYTECODE": "",
-                },
-            )
-        )
-
-    parts = "from sklearn import cluster, kernel_approximation, model_selection, pipeline, svm"
-    ready = (
-        "import sklearn_logdet as s; from benchmarks.timing import wishart; X = wishart(1000, 3)"
-    )
-    steps = {
-        "Import": ("pass", "import sklearn_logdet"),
-        "Import of the parts of scikit-learn that it uses": ("pass", parts),
-        "First small job, nothing compiled": (ready, "s.pairwise_divergences(X[:100])"),
-        "First large job, which compiles": (ready, "s.pairwise_divergences(X, alpha=1)"),
-        "The same in a later process": (ready, "s.pairwise_divergences(X, alpha=1)"),
-        "First large job that needs eigenvectors too": (
-            ready,
-            "s.ab_mean(X.repeat(500, 0), alpha=0, beta=0)",
-        ),
-    }
-    installations = []
-    for _ in range(5):
-        with tempfile.TemporaryDirectory() as cache:
-            timed(parts, ready, cache)  # Writes the bytecode of all but Numba.
-            installations.append([timed(*step, cache) for step in steps.values()])
-    spans = np.percentile(installations, [0, 50, 100], axis=0).T.tolist()
-    rows = ([label, *span] for label, span in zip(steps, spans, strict=True))
-    print_table(["Step", "Least, s", "Median", "Most"], rows)
-
-
 if __name__ == "__main__":
     describe_machine()
     logdet.warm_up()
-    for table in (growth, neighbours, real_data, reductions, start_up):
+    for table in (growth, neighbours, real_data, reductions):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1):
                 table()
