@@ -52,7 +52,8 @@ class LogDetProjection(Reduction):
         Filters separate the samples that they were learnt from better than new ones, which makes
         the next step overconfident. So `fit_transform` projects each of this many folds by the
         filters of the others, and differs from `fit` followed by `transform`. The two are equal
-        with None, where nothing is reduced, and where the folds show little optimism.
+        with None, where nothing is reduced, and where the filters separate held-out folds
+        nearly as well as their own.
     n_jobs : int, default=None
         Number of threads. None means as many as BLAS may use.
 

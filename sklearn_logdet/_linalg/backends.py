@@ -55,11 +55,12 @@ class _CompiledModule:
         """Return the module for a job on samples of size n that would take LAPACK `seconds`."""
         if PINNED == "lapack" or n > costs.LARGEST_SIZE:
             return lapack
-        if not self.loaded and (PINNED or self._repays_loading(n_samples, seconds)):
+        if not self.loaded and (PINNED or self._add_work(n_samples, seconds)):
             self.load()
         return self.loaded or lapack
 
-    def _repays_loading(self, n_samples: int, seconds: float) -> bool:
+    def _add_work(self, n_samples: int, seconds: float) -> bool:
+        """Count a job, here and on disk; return whether the work so far repays the kernels."""
         is_small = seconds < _SMALL_SECONDS or n_samples <= _SMALL_SAMPLES
         if _CompiledModule.is_broken or (is_small and seconds < _SECONDS_TO_LOAD):
             return False
@@ -136,8 +137,8 @@ class SameKernels:
 def warm_up() -> None:
     """Compile or load all kernels now.
 
-    Otherwise the first batch job that repays it does so, and small calls never do. Call this before
-    a live loop, to have its predictions at full speed, or when you build a container image.
+    Otherwise batch jobs do so once that pays, and small calls never do. Call this after installing,
+    and before a live loop, to have its predictions at full speed.
     """
     for kernels in _ALL:
         kernels.load()

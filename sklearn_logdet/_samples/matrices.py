@@ -1,5 +1,6 @@
 """Positive definite matrices: validated, factored once, and compared by the cheapest route."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -170,6 +171,10 @@ class Matrices(MatrixSamples, tag="matrices"):
     def log_scales(self) -> Array:
         return self.summary[:, LOG_DETERMINANT] / self.size
 
+    def is_ill_conditioned(self, limit: float = math.inf) -> bool:
+        """Return whether multiplying factors out would lose digits that count, or pass `limit`."""
+        return bool(np.count_nonzero(self.summary[:, CONDITION] > min(1e6, limit)))
+
     @property
     def precisions(self) -> Array:
         """The inverse of each matrix."""
@@ -187,14 +192,14 @@ class Matrices(MatrixSamples, tag="matrices"):
         is_wide = ~(values.max(axis=1) < _WIDEST_WHITENED * values.min(axis=1))
         values[is_wide] = 1
         whiteners = compose(values**-0.5, vectors)
-        if np.count_nonzero(is_wide):  # A rotation of the triangular whitener is exact.
+        if np.count_nonzero(is_wide):  # Any rotation of the triangular whitener still whitens.
             whiteners[is_wide] = polar_factor(self.lower[is_wide]) @ self.inverse[is_wide]
         return whiteners
 
     @property
     def roots(self) -> Array:
         """The square root of each matrix."""
-        return self.derive("roots", lambda: polar_factor(self.lower) @ adjoint(self.lower))
+        return self.whiteners @ self.lower @ adjoint(self.lower)
 
     @property
     def log_eigh(self) -> tuple[Array, Array]:

@@ -132,8 +132,12 @@ class Measure(Stored, tag="measure"):
         """Return the centroid of each of some codes, none of which is without weight."""
         counts = np.bincount(labels, weights > 0)[classes]
         longest = int(counts.max())
-        is_small = len(classes) * longest <= costs.matrices_per_task(X.size) // 8
-        if not (is_small and isinstance(X, Matrices) and counts.min() > 1):
+        n_padded = len(classes) * longest
+        is_small = n_padded <= min(costs.matrices_per_task(X.size) // 8, 2 * len(X))
+        if (
+            not (is_small and isinstance(X, Matrices) and counts.min() > 1)
+            or X.is_ill_conditioned()
+        ):
             return np.array([self.mean(X, weights * (labels == k), iteration) for k in classes])
         # Python's overhead would fill most of the time, so all classes share one iteration.
         members = (labels == classes[:, None]) * weights

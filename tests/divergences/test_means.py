@@ -18,7 +18,6 @@ from sklearn_logdet._linalg import eigen, lapack
 from sklearn_logdet._samples.matrices import Matrices
 from sklearn_logdet.divergences import log_spectrum
 from sklearn_logdet.divergences._alpha_beta import descent, iterates
-from sklearn_logdet.divergences._interface import Iteration
 from tests.helpers import assert_golden, golden, needs_data, power, spd
 
 POINTS = [(0, 0), (0.5, 0.5), (0, 1), (1, 0), (0.3, 1.7), (-1, -0.4), (0, 0.4), (2, 0), (3, 3)]
@@ -147,8 +146,8 @@ def test_gradients_need_no_eigenvectors(backend, point, n_blocks, count, complex
         iterates.Problem(X, weights, iterates.Objective(*point, None), None),
         X.lower[:n_blocks],
     )
-    found = descent.downhill_of(problem, Iteration())(roots)
-    assert_allclose(found, iterates.Iterate(roots, problem).descent, atol=1e-11)
+    found = descent.downhill_of(problem, 1e-10)(roots)
+    assert_allclose(found, iterates.ByEigenvectors(roots, problem).descent, atol=1e-11)
 
 
 @pytest.mark.parametrize("condition", [3, 100, 1e4, 1e7])
@@ -177,3 +176,30 @@ def test_blas_threads_change_no_bit_of_an_arithmetic_mean(count, n):
             model.fit(X, np.arange(count) % 3)
             results.append([ab_mean(X, alpha=0, beta=1), *model.centroids_])
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("complex_", [False, True])
+@pytest.mark.parametrize("alpha", [0.5, 0.9, 0.01])
+def test_inverses_and_eigenvectors_give_the_same_derivatives(backend, alpha, complex_):
+    X, rng = Matrices(spd(700, 5, complex_=complex_)), np.random.default_rng(0)
+    objective = iterates.Objective(alpha, 1 - alpha, None)
+    problem = iterates.Problem(X, rng.dirichlet(np.ones(700), 1), objective, None)
+    assert iterates.ByInverses.suits(problem, 1e-10)
+    cheap, general = (
+        kind(X.lower[:1], problem) for kind in (iterates.ByInverses, iterates.ByEigenvectors)
+    )
+    direction = X.matrices[1:2] - X.matrices[2]
+    assert cheap.value == pytest.approx(general.value, rel=1e-10)
+    assert_allclose(cheap.descent, general.descent, atol=1e-11)
+    assert_allclose(cheap.hessian()(direction), general.hessian()(direction), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_wildly_different_scales_still_converge(backend, seed):
+    rng = np.random.default_rng(seed)
+    X = spd(4, 3, seed=seed) * 10 ** rng.uniform(-20, 20, (4, 1, 1))
+    assert_allclose(ab_mean(X, alpha=0.9, beta=0.1), ab_mean(X, alpha=0.9, beta=0.1, max_iter=39))
+    gains = 10 ** rng.uniform(-4, 4, (12, 8))
+    X, y = spd(12, 8, seed=seed) * gains[:, None] * gains[:, :, None], np.arange(12) % 3
+    for label, found in enumerate(LogDetNearestCentroid().fit(X, y).centroids_):
+        assert np.abs(log_spectrum(found, ab_mean(X[y == label]))).max() < 1e-4

@@ -16,10 +16,11 @@ from ..._samples.matrices import Matrices
 from ..._utils.indices import slices
 from ..._utils.types import Array
 from .._interface import Iteration
-from .descent import descend, downhill_of, rough_root
-from .iterates import Iterate, Objective, Problem, is_ill_conditioned
+from .descent import MOST_STEPS, descend
+from .iterates import ByEigenvectors, ByInverses, Iterate, Objective, Problem
 
 _FACTOR_ENTRIES = 2**16  # A block of factors and its weighted copy stay in the cache.
+_FEW_BLOCKS = 32
 
 
 def _norm(matrix: Array) -> float:
@@ -37,7 +38,7 @@ def _inverse_roots(X: Matrices, weights: Array, part: slice = slice(None)) -> Ar
 
 
 def _harmonic_mean(X: Matrices, weights: Array) -> Array:
-    if is_ill_conditioned(X):
+    if X.is_ill_conditioned():
         upper: Any = np.linalg.qr(_inverse_roots(X, weights), "r")
         lower = adjoint(upper).copy()
     else:
@@ -57,7 +58,7 @@ def _power_mean_guess(X: Matrices, weights: Array, order: float) -> Array:
     values, vectors = np.linalg.eigh(
         adjoint(arithmetic) @ (adjoint(stacked) @ stacked) @ arithmetic
     )
-    if values.max() > 1e3 or is_ill_conditioned(X):
+    if values.max() > 1e3 or X.is_ill_conditioned():
         _, singular, conjugated = np.linalg.svd(np.linalg.qr(stacked, "r") @ arithmetic)
         values, vectors = singular**2, adjoint(conjugated)
     powers = values[:, None] ** (-(1 - max(order, -1)) / 4)
@@ -65,7 +66,7 @@ def _power_mean_guess(X: Matrices, weights: Array, order: float) -> Array:
 
 
 def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Iteration) -> Array:
-    """Return each block's centroid. From the iteration's start, the objective only falls."""
+    """Return each block's centroid."""
     if objective.is_arithmetic or weights.shape[1] == 1:
         return weighted_sums(X.matrices, weights)
     with one_blas_thread(len(X) * X.size**3 > 2**16):
@@ -73,18 +74,22 @@ def centroid(X: Matrices, weights: Array, objective: Objective, iteration: Itera
             return _harmonic_mean(X, weights)
         if objective.has_closed_form:
             return gram(_power_mean_guess(X, weights, objective.order))
-        problem, root = Problem(X, weights, objective, iteration.n_jobs), None
+        problem, start = Problem(X, weights, objective, iteration.n_jobs), None
         if iteration.start is not None:
-            root = cholesky(iteration.start.reshape(-1, X.size, X.size))
-        if (downhill := downhill_of(problem, iteration)) is not None:
-            root, lengths = rough_root(problem) if root is None else (root, np.ones(len(root)))
-            root, is_done = descend(root, lengths, downhill, iteration.tol)
-            if is_done:
-                return gram(root)
-            root = cholesky_of_product(root)
-        if root is None:
-            root = _power_mean_guess(X, weights, objective.order)
-        return gram(_minimize(root, problem, iteration))
+            start = cholesky(iteration.start.reshape(-1, X.size, X.size))
+        # A caller who allows only a few steps means Newton's.
+        root = descend(start, problem, iteration.tol) if iteration.max_iter >= MOST_STEPS else None
+        if root is not None:
+            return gram(root)
+        start = _power_mean_guess(X, weights, objective.order) if start is None else start
+        if not 1 < len(weights) <= _FEW_BLOCKS:
+            return gram(_minimize(start, problem, iteration))
+        # Classes may differ in difficulty, and would hinder each other in one line search.
+        parts = enumerate(slices(len(X), weights.shape[1]))
+        apart = [
+            (start[[k]], problem._replace(X=X[part], weights=weights[[k]])) for k, part in parts
+        ]
+        return gram(np.concatenate([_minimize(*one, iteration) for one in apart]))
 
 
 def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Array, float]:
@@ -105,7 +110,8 @@ def _newton_step(here: Iterate, steepness: float, accuracy: float) -> tuple[Arra
 
 def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
     tol = iteration.tol
-    here, reach = Iterate(root, problem), 1 + problem.objective.alpha + problem.objective.beta
+    kind: Any = ByInverses if ByInverses.suits(problem, tol) else ByEigenvectors
+    here, reach = kind(root, problem), 1 + problem.objective.alpha + problem.objective.beta
     steepness = _norm(here.descent)
     for _ in range(iteration.max_iter):
         goal = tol * here.scale
@@ -124,7 +130,7 @@ def _minimize(root: Array, problem: Problem, iteration: Iteration) -> Array:
             left = unsolved + reach * here.scale * largest * _largest_norm(step)
             if length == 1 and left <= goal:
                 return moved
-            there = Iterate(moved, problem)
+            there = kind(moved, problem)
             falls = there.value <= here.value - 1e-4 * length * gain
             # Near the minimum the value is lost in rounding, but the gradient is not.
             flattens = _norm(there.descent) <= steepness / 2

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._linalg import backends, costs, formulas
+from ..._linalg import backends, costs
 from ..._linalg.lapack import adjoint, cholesky, cholesky_of_product, invert, log_determinants
 from ..._linalg.logarithms import whitened_by_triangles
 from ..._linalg.symmetric import squared_norms, weighted_sums
@@ -20,11 +20,14 @@ from ..._linalg.vectorizing import from_vectors
 from ..._parallel.threads import in_threads
 from ..._utils.indices import block_of_each, slices
 from ..._utils.types import Array
-from .._interface import Iteration
-from .iterates import Problem, is_ill_conditioned
+from .iterates import ByInverses, Problem
 
-_USUAL_STEPS, _MOST_STEPS, _MOST_SETBACKS = 7, 40, 3
+MOST_STEPS = 40
+_USUAL_STEPS = 7
+_WIDEST_VARIANCE = 6  # Of the log-eigenvalues. Beyond it, Newton's method is faster.
+_STEPS_OF_GRACE, _SLOWEST_GAIN = 3, 0.6  # After the first few, each step must gain so much.
 _MARGIN, _STEADY_GAIN = 3, 0.1  # The last step is not checked if it clearly gains enough.
+_LONGEST = 10  # Of a step, over the gradient.
 Downhill = Callable[[Array], Array]  # From the candidates' roots to minus the gradients.
 Term = Callable[[Array, slice, Array], Array]  # Of a matrix for each block, samples, and weights.
 
@@ -92,60 +95,69 @@ def _by_inverses(problem: Problem) -> Downhill:
     return downhill
 
 
-def downhill_of(problem: Problem, iteration: Iteration) -> Downhill | None:
+def downhill_of(problem: Problem, tol: float) -> Downhill | None:
     """Return minus the gradient, if it has such a form, and rounding stays well below `tol`."""
-    objective = problem.objective
-    alpha, beta = objective.alpha, objective.beta
-    if iteration.max_iter < _MOST_STEPS:
-        return None
-    if alpha == beta == 0:
+    if problem.objective.alpha == problem.objective.beta == 0:
         return _by_logarithms(problem)
-    if objective.both_ways or not formulas.direct_point(alpha, beta, formulas.PLAIN):
-        return None
-    limit = iteration.tol * min(alpha, beta) / (5 * formulas.EPSILON)
-    return None if is_ill_conditioned(problem.X, limit) else _by_inverses(problem)
+    return _by_inverses(problem) if ByInverses.suits(problem, tol) else None
 
 
-def rough_root(problem: Problem) -> tuple[Array, Array]:
-    """Return a root of the mean shape of each block, at the geometric mean of its scales.
+def _rough_start(problem: Problem) -> tuple[Array, Array] | None:
+    """Return a root of each block's mean shape at its mean scale, and a first step length.
 
-    Also returns the length of the first step, which is one over the likely curvature.
+    Returns None if the samples are too widely spread for gradient steps.
     """
-    X, weights = problem[:2]
+    X, weights, objective, _ = problem
+    if weights.shape[1] == 2:  # Newton's method starts at their midpoint.
+        return None
     log_scales = X.log_scales.reshape(-1, weights.shape[1])
     middle = np.vecdot(log_scales, weights)
-    root = cholesky(weighted_sums(X.matrices, weights * np.exp(middle[:, None] - log_scales)))
+    deviations = log_scales - middle[:, None]
+    root = cholesky(weighted_sums(X.matrices, weights * np.exp(-deviations)))
     excess = log_determinants(root) / X.size - middle  # Half the variance of the log-eigenvalues.
-    spread = np.sqrt(np.abs(excess) * (problem.objective.alpha == 0) + 1e-30)
-    return root * np.exp(-excess / 2)[:, None, None], np.tanh(spread) / spread
+    root *= np.exp(-excess / 2)[:, None, None]
+    if objective.alpha:  # Only at (0, 0) do the scales leave the curvature alone.
+        variances, lengths = 2 * excess + np.vecdot(deviations**2, weights), np.ones(len(root))
+    else:
+        variances, spread = 2 * excess, np.sqrt(np.abs(excess) + 1e-30)
+        lengths = np.tanh(spread) / spread
+    return (root, lengths) if variances.max() < _WIDEST_VARIANCE else None
 
 
-def descend(root: Array, lengths: Array, downhill: Downhill, tol: float) -> tuple[Array, bool]:
-    """Return a root of a better centroid, and whether each block's is within `tol`.
+def _next_lengths(lengths: Array, before: Array, now: Array) -> Array:
+    """Apply Barzilai and Borwein's rule to the last lengths, and the gradients on either side."""
+    change = before - now
+    ratios = np.abs(np.vecdot(before, change)) / (np.vecdot(change, change).real + 1e-300)
+    return np.minimum(lengths * ratios, _LONGEST)
+
+
+def descend(start: Array | None, problem: Problem, tol: float) -> Array | None:
+    """Return a root of each block's centroid, or None if gradient steps do not serve.
 
     No step depends on the channels' order or units, so even a rough centroid does not.
     """
-    n_blocks, identity = len(root), np.eye(root.shape[1])
-    best, least, gains, setbacks, before = root, math.inf, (1.0, 1.0), 0, None
-    for _ in range(_MOST_STEPS):
-        direction = downhill(root).reshape(n_blocks, -1)
-        size = math.sqrt(np.maximum.reduce(np.vecdot(direction, direction).real))
+    if (downhill := downhill_of(problem, tol)) is None:
+        return None
+    if (first := _rough_start(problem) if start is None else (start, np.ones(len(start)))) is None:
+        return None
+    (root, lengths), identity = first, np.eye(problem.X.size)
+    sizes: list[float] = []
+    before = None
+    for step in range(MOST_STEPS):
+        direction = downhill(root).reshape(len(root), -1)
+        sizes.append(size := math.sqrt(np.maximum.reduce(np.vecdot(direction, direction).real)))
         if size <= tol:
-            return root, True
-        setbacks = 0 if size < 0.9 * least else setbacks + 1
-        if setbacks == _MOST_SETBACKS or not size < 10 * least:
+            return root
+        if not size < sizes[0] * _SLOWEST_GAIN ** (step - _STEPS_OF_GRACE):
             break
-        if before is not None:  # Barzilai and Borwein's rule.
-            change, gains = before - direction, (gains[1], size / least)
-            along = np.abs(np.vecdot(before, change)) / (np.vecdot(change, change).real + 1e-300)
-            lengths = np.minimum(lengths * along, 10)
-        if size < least:
-            best, least = root, size
+        if before is not None:
+            lengths = _next_lengths(lengths, before, direction)
         half, before = (lengths[:, None] / 2 * direction).reshape(root.shape), direction
-        if size > 0.1:  # The series below holds for eigenvalues up to about 1.
+        if size * _LONGEST > 1:  # The series below holds for eigenvalues up to about 1.
             shares = np.maximum(squared_norms(half @ half), 1) ** -0.25
             half, lengths = half * shares[:, None, None], lengths * shares
         root = root + root @ (half @ (identity + 0.5 * half))  # Times expm(half).
-        if max(gains) < _STEADY_GAIN and size * max(gains) * _MARGIN <= tol:
-            return root, True
-    return best, False
+        gain = max(size / sizes[-2], sizes[-2] / sizes[-3]) if step >= 2 else 1
+        if gain < _STEADY_GAIN and size * gain * _MARGIN <= tol:
+            return root
+    return None

@@ -4,15 +4,15 @@ Derivatives are with respect to S in ``root @ expm(S) @ root^H``. Candidates and
 derivatives have one matrix for each block, and values are summed over the blocks.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._linalg import backends, eigen, formulas
-from ..._linalg.lapack import adjoint, invert
-from ..._linalg.protocols import CONDITION
+from ..._linalg.lapack import adjoint, invert, log_determinants
+from ..._linalg.protocols import LOG_DETERMINANT
+from ..._parallel.threads import in_threads
 from ..._samples.matrices import Matrices
 from ..._utils.indices import block_of_each, slices
 from ..._utils.types import Array
@@ -56,11 +56,6 @@ class Objective:
         return 0.5 * (slope + other_slope), 0.5 * (curvature + other_curvature)
 
 
-def is_ill_conditioned(X: Matrices, limit: float = math.inf) -> bool:
-    """Return whether multiplying factors out would lose digits that count, or pass `limit`."""
-    return bool(np.count_nonzero(X.summary[:, CONDITION] > min(1e6, limit)))
-
-
 class Problem(NamedTuple):
     """The weighted samples whose centroid is sought; each row of weights sums to 1."""
 
@@ -78,6 +73,14 @@ class Iterate:
     rounding: float  # How far rounding can move the value.
     descent: Array  # Minus the gradient.
     scale: float  # The size of the terms that cancel in the gradient.
+
+    def hessian(self) -> LinearMap:
+        """Return the function that applies the Hessian."""
+        raise NotImplementedError
+
+
+class ByEigenvectors(Iterate):
+    """An iterate for any objective and any condition."""
 
     def __init__(self, root: Array, problem: Problem) -> None:
         X, weights, objective, n_jobs = problem
@@ -124,5 +127,80 @@ class Iterate:
                 rotated *= weights
                 total += adjoint(stacked) @ (rotated @ vectors).reshape(stacked.shape)
             return total
+
+        return times
+
+
+class ByInverses(Iterate):
+    """An iterate for alpha + beta = 1, where inverses of ``alpha P + beta M`` give everything.
+
+    Unlike eigenvectors, they stay accurate however much the samples' channels differ in scale.
+
+    With A that inverse seen from the candidate, the gradient is the mean of (A - I) / alpha,
+    and the Hessian maps S to the mean of ((A S + S A) / 2 - beta A S A) / alpha.
+    """
+
+    scale = 1.0
+
+    @staticmethod
+    def suits(problem: Problem, tol: float) -> bool:
+        """Return whether the objective has this form, and rounding stays well below `tol`."""
+        alpha, beta = problem.objective.alpha, problem.objective.beta
+        if problem.objective.both_ways or not formulas.direct_point(alpha, beta, formulas.PLAIN):
+            return False
+        limit = tol * min(alpha, beta) / (5 * formulas.EPSILON)
+        return not problem.X.is_ill_conditioned(limit)
+
+    def __init__(self, root: Array, problem: Problem) -> None:
+        X, weights, objective, n_jobs = problem
+        self.root, self.alpha, self.beta = root, objective.alpha, objective.beta
+        (n_blocks, n, _), pulled = root.shape, self.beta * (root @ adjoint(root))[:, None]
+        parts = slices(weights.shape[1], 8 * (1 + _BATCH_ENTRIES // n**2))
+        samples, of_mix = (
+            X.matrices.reshape(n_blocks, -1, n, n),
+            np.empty((n_blocks, weights.shape[1])),
+        )
+        # Entry [b, j, i] of a batch is row j of inverse i of block b, times the root of its weight.
+        # Sums over samples are then plain matrix products.
+        batches, roots = {}, np.sqrt(weights)
+
+        def factor(part: slice) -> None:
+            stack = self.alpha * samples[:, part] + pulled
+            mixed = Matrices(stack.reshape(-1, n, n), factored=True)
+            batches[part.start] = np.multiply(
+                mixed.precisions.reshape(stack.shape).swapaxes(1, 2),
+                roots[:, None, part, None],
+                order="C",
+            )
+            of_mix[:, part] = mixed.summary[:, LOG_DETERMINANT].reshape(n_blocks, -1)
+
+        in_threads(factor, parts, n_jobs if len(parts) > 4 else 1)
+        self.batches = [batches[part.start] for part in parts]
+        total = sum((roots[:, None, None, part] @ batches[part.start])[:, :, 0] for part in parts)
+        mean = adjoint(root) @ total @ root
+        self.mean = 0.5 * (mean + adjoint(mean))
+        self.descent = (np.eye(n) - self.mean) / self.alpha
+
+        of_samples, condition, _ = (weights[:, None] @ X.summary.reshape(n_blocks, -1, 3))[:, 0].T
+        of_root = log_determinants(root)
+        gaps = np.vecdot(of_mix, weights) - self.alpha * of_samples - self.beta * of_root
+        self.value = np.add.reduce(gaps) / (self.alpha * self.beta)
+        sizes = np.add.reduce(condition + np.abs(of_samples) + np.abs(of_root))
+        cancelled = 16 * formulas.EPSILON * sizes
+        self.rounding = 1e-8 * abs(self.value) + cancelled / (self.alpha * self.beta)
+
+    def hessian(self) -> LinearMap:
+        """Return the function that applies the Hessian."""
+        (n_blocks, n, _), root, back = self.root.shape, self.root, adjoint(self.root)
+        tall, wide = (n_blocks, -1, n), (n_blocks, n, -1)
+
+        def times(direction: Array) -> Array:
+            coloured = root @ direction @ back
+            total = sum(
+                adjoint(batch.reshape(tall)) @ (coloured @ batch.reshape(wide)).reshape(tall)
+                for batch in self.batches
+            )
+            image = self.mean @ direction - self.beta * (back @ total @ root)
+            return (image + adjoint(image)) * (0.5 / self.alpha)
 
         return times
