@@ -9,6 +9,8 @@ import tempfile
 import time
 from importlib.util import find_spec
 
+import numpy as np
+
 from .scripts import SCRIPTS
 from .timing import describe_machine, print_table
 
@@ -23,24 +25,22 @@ def run(arguments, cache, threads=1):
 
 
 def timed(name, side, cache=None, threads=1):
-    """Return the best time of up to three runs, and the score. No cache is a new installation."""
-    times = []
-    while len(times) < 3 and sum(times) < 6:
-        with tempfile.TemporaryDirectory() as empty:
-            seconds, score = run(["-m", "benchmarks.scripts", name, side], cache or empty, threads)
-        times.append(seconds)
-    return min(times), float(score)
+    """Return the time and the score of a script. No cache is a new installation."""
+    with tempfile.TemporaryDirectory() as empty:
+        seconds, score = run(["-m", "benchmarks.scripts", name, side], cache or empty, threads)
+    return seconds, float(score)
 
 
 def rows(pattern, cache):
     for name in filter(re.compile(pattern).search, SCRIPTS):
-        (ours, our_score), (new, _) = timed(name, "ours", cache), timed(name, "ours")
-        with_two = timed(name, "ours", cache, threads=2)[0]
-        for side in ["pyriemann"] + ["nilearn"] * (
-            name == "Connectomes" and bool(find_spec("nilearn"))
-        ):
-            theirs, their_score = timed(name, side)
-            label = name if side == "pyriemann" else f"{name}, against {side}"
+        peers = ["pyriemann"] + ["nilearn"] * (name == "Connectomes" and bool(find_spec("nilearn")))
+        runs = [("ours", cache), ("ours",), ("ours", cache, 2), *([peer] for peer in peers)]
+        rounds = []  # All take turns, so a busy moment hurts all alike.
+        while len(rounds) < 2 or (len(rounds) < 4 and np.sum(rounds, (0, 1))[0] < 40):
+            rounds.append([timed(name, *one) for one in runs])
+        (ours, our_score), (new, _), (with_two, _), *others = np.min(rounds, axis=0).tolist()
+        for peer, (theirs, their_score) in zip(peers, others, strict=True):
+            label = name if peer == "pyriemann" else f"{name}, against {peer}"
             scores = f"{our_score:.2f}, {their_score:.2f}"
             yield label, ours, theirs, theirs / ours, theirs / new, ours / with_two, scores
 

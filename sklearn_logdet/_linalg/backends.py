@@ -7,6 +7,7 @@ choice. Towards compiling, the work of earlier processes counts too. Small calls
 live loop, use the kernels if they are there, but never load them.
 """
 
+import gc
 import importlib
 import os
 import sys
@@ -40,6 +41,8 @@ class _CompiledModule:
         """Import the module, or else warn once and leave the work to LAPACK."""
         if self.loaded or _CompiledModule.is_broken or PINNED == "lapack":
             return
+        collects = gc.isenabled()
+        gc.disable()  # Collecting would take a sixth of the time, and free next to nothing.
         try:
             self.loaded = importlib.import_module(self.module)
         except Exception as error:
@@ -50,6 +53,9 @@ class _CompiledModule:
                 RuntimeWarning,
                 stacklevel=2,
             )
+        finally:
+            if collects:
+                gc.enable()
 
     def choose(self, n: int, n_samples: int, seconds: float) -> Any:
         """Return the module for a job on samples of size n that would take LAPACK `seconds`."""

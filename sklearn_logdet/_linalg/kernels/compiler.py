@@ -1,6 +1,5 @@
 """How kernels are compiled and cached, decided in one place."""
 
-import gc
 import os
 from collections.abc import Callable
 from typing import Any
@@ -67,15 +66,10 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_kernel(function: Callable[..., Any]) -> Any:
         # Numba watches only the function's own file, but names cache files after this.
         function.__qualname__ += f"_{_CACHE_KEY}"
-        collects = gc.isenabled()
-        gc.disable()  # Collecting would take a sixth of the time, and free next to nothing.
         try:
             return _compile_cached(function, signatures)
         except (RuntimeError, OSError):  # No cache directory is writable, or its files unreadable.
             return njit(signatures, **FLAGS)(function)
-        finally:
-            if collects:
-                gc.enable()
 
     return compile_kernel
 
