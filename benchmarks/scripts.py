@@ -208,7 +208,7 @@ SCRIPTS = {
     "Ten subjects, tangent space": partial(imagery, kind="tangent"),
     "Ten subjects, SVC": partial(imagery, kind="svc"),
     "Ten subjects, nearest centroid": partial(imagery, kind="centroid"),
-    "One subject, tangent space": partial(imagery, kind="tangent", n_subjects=1),
+    "One subject, 64 channels": partial(imagery, kind="tangent", n_subjects=1),
     "One subject, 22 channels": partial(imagery, kind="tangent", name="eeg_motor_imagery_small"),
     "P300": p300,
     "Filter bank": filter_bank,

@@ -83,7 +83,10 @@ class _Norm(Stored, tag="norm"):
 
 def _gross_limit(scores: Array) -> float:
     low, middle = np.quantile(scores, [0.16, 0.5])  # Outliers do not reach this side.
-    return float(middle + _GROSS * max(middle - low, 0.3))
+    limit = float(middle + _GROSS * max(middle - low, 0.3))
+    beyond = scores[scores > limit]
+    # So many are no outliers but a second kind of ordinary sample, such as another class.
+    return _gross_limit(beyond) if len(beyond) > 0.4 * len(scores) else limit
 
 
 def _upper_quantile(scores: Array, rate: float) -> float:

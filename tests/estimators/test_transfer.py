@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import sklearn_logdet as logdet
 from sklearn_logdet import Recenter, WithDomains, ab_mean, sliding_windows
+from sklearn_logdet.datasets import make_spd_classes
 from sklearn_logdet.divergences import riemannian_distance
 from tests.helpers import power, spd
 
@@ -316,3 +317,8 @@ def test_tables_and_raws_give_the_windows_of_arrays():
 def test_impossible_windows_are_refused(X, size, message):
     with pytest.raises(ValueError, match=message):
         sliding_windows(X, size)
+
+
+def test_a_second_class_is_no_outlier():
+    X, _ = make_spd_classes(21, n_channels=128, separation=1.5, random_state=0)
+    assert np.count_nonzero(logdet.LogDetOutlierDetector().fit_predict(X) < 0) <= 2
