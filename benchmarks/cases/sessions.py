@@ -61,7 +61,8 @@ def time_cases(count, n, n_times):
         partial(logdet.WindowedCovariance(3).fit_transform, X),
         PYRIEMANN,
         lambda: np.stack([oas.transform(part) for part in np.array_split(X, 3, axis=2)], axis=1),
-        _correlated,
+        # They shrink towards different targets, which shows in single short windows.
+        lambda ours, theirs: _correlated(ours.mean(axis=0), theirs.mean(axis=0)),
     )
     yield (
         "sliding_windows",
