@@ -135,15 +135,15 @@ class ERPCovariance(ChannelNamesMixin, SignalTransformer):
         if self.n_filters is not None:
             count = min(check_count(self.n_filters, "n_filters"), count)
         whitener = principal / np.sqrt(variances)[:, None]
-        filters = [_xdawn(whitener, response, count) for response in responses]
-        self.patterns_ = with_positive_peaks((np.hstack(filters)[0] @ covariance).conj())
-        if count == len(principal):
+        reduces = count < len(principal)
+        fits = slice(None if reduces else 1)  # The patterns need only the fit on all trials.
+        by_class = [_xdawn(whitener, response[fits], count) for response in responses]
+        filters = np.hstack(by_class)
+        self.patterns_ = with_positive_peaks((filters[0] @ covariance).conj())
+        if not reduces:
             return _Templates(np.hstack(responses), None)
-        reduces_trials = count * len(filters) < len(principal)
-        return _Templates(
-            np.hstack(list(map(np.matmul, filters, responses))),
-            np.hstack(filters) if reduces_trials else None,
-        )
+        prototypes = np.hstack(list(map(np.matmul, by_class, responses)))
+        return _Templates(prototypes, filters if filters.shape[1] < len(principal) else None)
 
     def _with_prototypes(self, signals: Signals) -> Signals:
         signals.check_one_length(_WHY_ONE_LENGTH)

@@ -19,12 +19,11 @@ def divergences_by_block(
     check_memory(32 * len(X) ** 2, f"The pairs of {len(X):,} samples", "Use some of them.")
     rows, columns = np.triu_indices(len(X), 1)
     is_used, done = np.ones(X.n_blocks) if X.weights is None else X.weights > 0, 0
-    for run in X.runs:
+    for index, run in enumerate(X.runs):
         measure.check_accepts(run)
-        n_blocks = len(run) // len(X)
-        for part in slices(n_blocks, step):
-            blocks = np.arange(part.start, part.stop)
-            some = run[(blocks[:, None] + np.arange(0, len(run), n_blocks)).ravel()]
+        for part in slices(len(run) // len(X), step):
+            blocks = range(part.start, part.stop)
+            some = X.by_block(index, blocks)
             starts = np.arange(0, len(some), len(X))[:, None]
             pairs = (starts + rows).ravel(), (starts + columns).ravel()
             values = tiling.compare_listed(some, some, *pairs, measure, n_jobs=n_jobs)

@@ -46,6 +46,14 @@ class MatrixSamples(Samples):
         """The matrices of each run, in the shape (n_samples, n_blocks, n, n)."""
         return [run.matrices.reshape(len(self), -1, run.size, run.size) for run in self.runs]
 
+    def by_block(self, run: int, blocks: range) -> "Matrices":
+        """Return, of some blocks of one run, all samples of the first, then all of the next."""
+        matrices = self.runs[run]
+        if len(matrices) == len(self):
+            return matrices
+        firsts = np.arange(0, len(matrices), len(matrices) // len(self))
+        return matrices[(np.array(blocks)[:, None] + firsts).ravel()]
+
     @property
     @abstractmethod
     def log_scales(self) -> Array:

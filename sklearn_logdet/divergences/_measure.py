@@ -25,13 +25,8 @@ class _Group(NamedTuple):
     blocks: range
 
     def of(self, X: MatrixSamples) -> Matrices:
-        """Return all samples of the first block, then all of the next."""
-        run = X.runs[self.run]
-        if len(run) == len(X):
-            return run
-        return run[
-            (np.array(self.blocks)[:, None] + np.arange(0, len(run), len(run) // len(X))).ravel()
-        ]
+        """See `MatrixSamples.by_block`."""
+        return X.by_block(self.run, self.blocks)
 
     def kept_of(self, X: MatrixSamples) -> Matrices:
         """Return `of` for a reference, which serves many calls."""

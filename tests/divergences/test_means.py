@@ -146,7 +146,7 @@ def test_gradients_need_no_eigenvectors(backend, point, n_blocks, count, complex
         iterates.Problem(X, weights, iterates.Objective(*point, None), None),
         X.lower[:n_blocks],
     )
-    found = descent.downhill_of(problem, 1e-10)(roots)
+    found = descent.downhill_of(problem)(roots)
     assert_allclose(found, iterates.ByEigenvectors(roots, problem).descent, atol=1e-11)
 
 

@@ -62,8 +62,10 @@ class Waveforms(Stored, tag="waveforms"):
     def on_channels(self, patterns: Array) -> Array:
         """Take rows over the whitened channels back to the signals' own."""
         rows = np.linalg.solve(self.whitener, patterns.T).T
-        real, imaginary = np.hsplit(rows, 2) if self.is_complex else (rows, None)
-        return real if imaginary is None else real + 1j * imaginary
+        if not self.is_complex:
+            return rows
+        real, imaginary = np.hsplit(rows, 2)
+        return real + 1j * imaginary
 
 
 class WaveformEmphasis(Emphasis, tag="waveform emphasis"):

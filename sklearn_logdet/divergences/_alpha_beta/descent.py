@@ -95,11 +95,9 @@ def _by_inverses(problem: Problem) -> Downhill:
     return downhill
 
 
-def downhill_of(problem: Problem, tol: float) -> Downhill | None:
-    """Return minus the gradient, if it has such a form, and rounding stays well below `tol`."""
-    if problem.objective.alpha == problem.objective.beta == 0:
-        return _by_logarithms(problem)
-    return _by_inverses(problem) if ByInverses.suits(problem, tol) else None
+def downhill_of(problem: Problem) -> Downhill:
+    """Return minus the gradient, at (0, 0) or on the line."""
+    return _by_inverses(problem) if problem.objective.alpha else _by_logarithms(problem)
 
 
 def _rough_start(problem: Problem) -> tuple[Array, Array] | None:
@@ -136,11 +134,13 @@ def descend(start: Array | None, problem: Problem, tol: float) -> Array | None:
 
     No step depends on the channels' order or units, so even a rough centroid does not.
     """
-    if (downhill := downhill_of(problem, tol)) is None:
+    if not (
+        problem.objective.alpha == problem.objective.beta == 0 or ByInverses.suits(problem, tol)
+    ):
         return None
     if (first := _rough_start(problem) if start is None else (start, np.ones(len(start)))) is None:
         return None
-    (root, lengths), identity = first, np.eye(problem.X.size)
+    (root, lengths), downhill, identity = first, downhill_of(problem), np.eye(problem.X.size)
     sizes: list[float] = []
     before = None
     for step in range(MOST_STEPS):
