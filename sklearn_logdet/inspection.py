@@ -24,6 +24,10 @@ __all__ = ["channel_importance"]
 
 # On the correlations. Without it, the others predict all of an average-referenced channel.
 _RIDGE = 0.3
+# The attributes in which wrappers keep their models, the fitted ones first.
+_HOLDERS = (
+    "transformer_ estimator_ regressor_ estimators_ calibrated_classifiers_ estimator".split()
+)
 
 
 def _innovation_filters(signals: Signals) -> Array:
@@ -88,9 +92,11 @@ def _descriptor_in(model: Any) -> Any:
     for step in steps_of(model):
         if isinstance(step, SignalEstimator):
             return step
-        for inner in getattr(step, "transformer_", None), *getattr(step, "estimators_", ()):
-            if inner is not None and (found := _descriptor_in(inner)) is not None:
-                return found
+        for name in _HOLDERS:
+            held = getattr(step, name, None)
+            for inner in held if isinstance(held, list) else [held]:
+                if inner is not None and (found := _descriptor_in(inner)) is not None:
+                    return found
     return None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._linalg import eigen
-from ._linalg.logarithms import logarithms
+from ._linalg.logarithms import exponentials, logarithms
 from ._linalg.vectorizing import from_vectors
 from ._samples.matrices import Matrices
 from ._utils.types import Array
@@ -71,4 +71,4 @@ def expm(X: ArrayLike) -> Array:
     """Compute the exponential of symmetric matrices, which need not be definite."""
     array = as_symmetric(X, "X")
     stack = array.reshape(-1, *array.shape[-2:])
-    return eigen.mapped(stack, eigen.eigh, _exponentials).reshape(array.shape)
+    return exponentials(stack, _exponentials).reshape(array.shape)

@@ -41,6 +41,11 @@ def _function_of(P, function):
     return vectors * mp.diag([function(mp.re(value)) for value in values]) * vectors.H
 
 
+def log_euclidean_mean(X):
+    logs = [_function_of(mp.matrix(P.tolist()), mp.log) for P in X]
+    return np.array(_function_of(sum(logs[1:], logs[0]) / len(logs), mp.exp).tolist(), float)
+
+
 def squared_distance(P, Q, geometry):
     P, Q = (mp.matrix(np.asarray(M).tolist()) for M in (P, Q))
     if geometry == "BuresWasserstein":

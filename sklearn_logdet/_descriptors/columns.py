@@ -11,10 +11,20 @@ from .._utils.tables import as_table
 from .._utils.types import Array
 from .._utils.validation import as_labels
 
-_CLOCK_NAME = re.compile(r"times?|timestamp.*|time\s*[(\[].*|unnamed: 0")
-# With every digit as 0: a sign, a date that does not start with its year, or a 12-hour clock.
-_MISLEADING_TEXT = re.compile(
-    r"^[^0]*$|^-|(?<![0/.-])00[/.-]00[/.-]00|(?<![0/.-])00[/.-]0000|0 ?[AaPp][Mm]"
+# pandas and polars read a saved index as "Unnamed: 0" and "".
+_CLOCK_NAME = re.compile(r"(times?|seconds?|secs?)(\s*[(\[].*)?|timestamp.*|unnamed: 0|")
+_MOSTLY = 0.9  # Of a clock's steps are alike, if it restarts now and then.
+# With every digit as 0, the forms of text that sort as what they stand for.
+_CLOCK = r"0+(:00)+([.,]0+)?"
+_SORTABLE_TEXT = re.compile(
+    rf"""(?!-)[^0]* (
+        0+ (\.0+)?  # One number,
+        | {_CLOCK}  # a time of day,
+        | (0+\ days?,?\ ) {_CLOCK}  # a duration,
+        | 0000 (0000)? ([^0]+0+)*  # a date that starts with its year,
+        | 0+ (_[a-z]+-?0+)+  # or numbered fields, as in sub-01_run-2.
+    ) (?!\ ?[ap]m) [^0]*""",
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -76,8 +86,16 @@ def clocks_among(features: Sequence[Any], blocks: Sequence[Array]) -> list[Any]:
         # In shuffled rows a clock shows only by its even steps.
         is_regular = (np.abs(gaps - gaps[0]) < 0.5 * gaps[0]).all(axis=0)
         rises = (steps >= 0).all(axis=0) & ((steps > 0).mean(axis=0) > 0.2)
-        is_clock |= is_regular | rises
+        is_clock |= is_regular | rises | _restarts(steps)
     return [feature for feature, found in zip(features, is_clock, strict=True) if found]
+
+
+def _restarts(steps: Array) -> Array:
+    """Mark the columns that rise in even steps, but for falling back to their start."""
+    usual = np.median(steps, axis=0)
+    is_even = np.abs(steps - usual) < 0.1 * usual
+    falls_back = steps < -2 * usual
+    return (is_even.mean(axis=0) >= _MOSTLY) & (is_even | falls_back).all(axis=0)
 
 
 class Columns:
@@ -168,7 +186,7 @@ def _check_sortable(texts: Array, name: str) -> None:
         examples.setdefault(text.translate(zeroed), text)
     first, *others = examples
     zones = {str(text)[-6:] for text in texts} if first[-6:] in ("+00:00", "-00:00") else ()
-    if others or _MISLEADING_TEXT.search(first) or len(zones) > 1:
+    if others or not _SORTABLE_TEXT.fullmatch(first) or len(zones) > 1:
         raise ValueError(
             f"{name} holds text such as {' and '.join(map(repr, list(examples.values())[:2]))}, "
             "whose alphabetical order may not be its true order. Convert it to numbers, to times "

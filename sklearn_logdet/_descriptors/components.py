@@ -36,7 +36,8 @@ def _frame_to_world(affine: ArrayLike | None, frame: str | None) -> Array | None
     if frame is None:
         raise ValueError(
             "With an affine, say along which axes the components lie: frame='fsl' for FSL, and for "
-            "DIPY with a .bvec file from FSL or dcm2niix; 'world' for MRtrix; or else 'voxel'."
+            "DIPY with a .bvec file from FSL or dcm2niix; 'world' for MRtrix; 'voxel' for "
+            "ANTs and others."
         )
     check_option(frame, "frame", ("voxel", "fsl", "world"))
     steps = as_affine(affine)[:3, :3]
@@ -80,7 +81,8 @@ def tensors_from_components(
     Parameters
     ----------
     components : array-like of shape (..., 6)
-        The singleton axis of NIfTI's (X, Y, Z, 1, 6) is dropped.
+        The singleton axis of NIfTI's (X, Y, Z, 1, 6) is dropped, also after a mask has made that
+        (n_voxels, 1, 6).
     order : {"fsl", "dipy", "nifti", "ants", "mrtrix"}
         The tool that wrote them. FSL has xx xy xz yy yz zz; DIPY, NIfTI and ANTs have
         xx xy yy xz yz zz; MRtrix has xx yy zz xy xz yz.
@@ -89,7 +91,8 @@ def tensors_from_components(
     frame : {"voxel", "fsl", "world"}, default=None
         The axes of the components, required with an affine. "voxel" is those of the array. "fsl"
         is the same, but with the first reversed if the affine's determinant is positive. "world"
-        is the scanner's, as in MRtrix. DIPY keeps the frame of the b-vectors that it was given.
+        is the scanner's, as in MRtrix. ANTs has "voxel". DIPY keeps the frame of the b-vectors that
+        it was given.
 
     Returns
     -------
@@ -109,8 +112,8 @@ def tensors_from_components(
     rotation, values = _frame_to_world(affine, frame), as_numbers(components, "components")
     if values.shape[-1:] != (6,):
         raise ValueError(f"components must have shape (..., 6), but has shape {values.shape}.")
-    has_singleton = values.ndim == 5 and values.shape[3] == 1
-    values = (values[:, :, :, 0] if has_singleton else values).astype(float)
+    has_singleton = values.ndim in (3, 5) and values.shape[-2] == 1  # Under a mask, or whole.
+    values = (values[..., 0, :] if has_singleton else values).astype(float)
     _warn_if_misordered(values.reshape(-1, 6), order)
     return _turned(rotation, values[..., _POSITIONS[order]])
 
@@ -130,7 +133,8 @@ def components_from_tensors(
     Returns
     -------
     components : ndarray of shape (..., 6)
-        For NIfTI's five axes, write ``components[:, :, :, None]``.
+        For NIfTI's five axes, write ``components[:, :, :, None]``, and call
+        ``image.header.set_intent("symmetric matrix", (3,))``, or ITK and ANTs read scalars.
 
     Examples
     --------

@@ -1,16 +1,21 @@
-"""Logarithms of many positive definite matrices, as the vectors of `.vectorizing`."""
+"""Logarithms of many positive definite matrices, as the vectors of `.vectorizing`, and back."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import expm
 
 from .._parallel.threads import in_threads
 from .._utils.indices import slices
 from .._utils.types import Array
 from . import backends, costs, eigen
-from .lapack import compose, outer_products
+from .lapack import adjoint, compose, outer_products
 from .protocols import Logarithms
 from .vectorizing import as_vectors, vector_length
+
+# Eigenvectors are accurate in norm, so between two channels an exponential errs by the rounding
+# unit times the ratio of their scales. Up to this gap of log-variances, that is under 1e-12.
+_WIDEST_GAP = 16.0
 
 
 def _completed(found: Array, slowly: Callable[[Array], tuple[Array, Array]]) -> Array:
@@ -49,6 +54,17 @@ def logarithms(stack: Array, n_jobs: int | None = None) -> Array:
         return _completed(found, lambda hard: eigen.in_any_units(stack[rows[hard]]))
 
     return _in_tasks(compute, stack, stack.dtype.kind == "c", n_jobs)
+
+
+def exponentials(stack: Array, of_eigenvalues: Callable[[Array], Array] = np.exp) -> Array:
+    """Return the exponential of each symmetric matrix, with the digits of its small channels."""
+    found = eigen.mapped(stack, eigen.eigh, of_eigenvalues)
+    levels = stack.diagonal(0, 1, 2).real
+    if (graded := np.flatnonzero(np.ptp(levels, axis=1) > _WIDEST_GAP)).size:
+        # Scaling and squaring only multiplies, which keeps each entry at its own scale.
+        halves = 0.5 * expm(stack[graded])
+        found[graded] = halves + adjoint(halves)
+    return found
 
 
 def whitened_by_triangles(

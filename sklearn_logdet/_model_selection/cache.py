@@ -1,6 +1,5 @@
 """Divergences that all candidates and folds of a search share, known by the samples' content."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from .._pairwise.sources import Source
 from .._samples.base import Samples
+from .._utils.lazy import lazy
 from .._utils.types import Array
 from ..divergences._measure import Measure
 
@@ -18,7 +18,7 @@ class Table:
     def __init__(self, samples: Samples, matrices: dict[Any, Array]) -> None:
         self.samples, self.matrices = samples, matrices
 
-    @functools.cached_property
+    @lazy
     def _positions(self) -> dict[bytes, int]:
         return {key: position for position, key in enumerate(self.samples.fingerprints())}
 

@@ -8,7 +8,6 @@ whose descriptors turn out equal share one table of divergences.
 
 import contextlib
 import copy
-import functools
 import time
 import traceback
 from collections import defaultdict
@@ -31,6 +30,7 @@ from .._samples.base import Samples
 from .._samples.reading import as_samples
 from .._tiles import tiling
 from .._utils.memory import working_bytes
+from .._utils.lazy import lazy
 from .._utils.types import Array
 from ..divergences._measure import Measure
 from .cache import Cached, Table
@@ -55,7 +55,7 @@ class Search:
     pre_dispatch: int | str
     verbose: int
 
-    @functools.cached_property
+    @lazy
     def scorer_only_predicts(self) -> bool:
         """Whether the scorer would not notice being given the comparer alone."""
         named = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]

@@ -11,6 +11,10 @@ from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _allowed: list[int] = []  # What BLAS had before each of our limits that are in force.
+if hasattr(os, "register_at_fork"):  # No child may inherit the lock from a thread that it lacks.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 @functools.cache

@@ -7,10 +7,15 @@ from pathlib import Path
 from sklearn import get_config
 
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# For versions 2 and 1: the folder, the limit, the usage, and the part of it that is only cache.
+# For versions 2 and 1: the folder, the limit, the usage, and the parts of it that are page cache,
+# which the kernel gives up before it refuses memory.
 _CGROUP_FILES = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    "": ("memory.max", "memory.current", ("inactive_file", "active_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_inactive_file", "total_active_file"),
+    ),
 }
 
 
@@ -46,9 +51,9 @@ def _free_of_cgroups() -> Iterator[int]:
         _, controller, path = line.split(":", 2)
         if controller not in _CGROUP_FILES:
             continue
-        (limit, usage, cache), own = _CGROUP_FILES[controller], Path(path.lstrip("/"))
+        (limit, usage, caches), own = _CGROUP_FILES[controller], Path(path.lstrip("/"))
         for folder in (_CGROUP_ROOT / controller / level for level in (own, *own.parents)):
             with contextlib.suppress(OSError, ValueError):  # No such level, or "max".
                 free = int((folder / limit).read_text()) - int((folder / usage).read_text())
                 counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                yield free + int(counts.get(cache, 0))
+                yield free + sum(int(counts.get(cache, 0)) for cache in caches)

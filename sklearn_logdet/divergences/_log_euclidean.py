@@ -6,7 +6,7 @@ from scipy.special import exprel
 from .._linalg import eigen
 from .._linalg.formulas import EPSILON, TOLERANCE
 from .._linalg.lapack import adjoint
-from .._linalg.logarithms import logarithms
+from .._linalg.logarithms import exponentials, logarithms
 from .._linalg.protocols import CONDITION
 from .._linalg.symmetric import squared_norms
 from .._linalg.vectorizing import from_vectors
@@ -39,7 +39,7 @@ class LogEuclidean(Euclidean):
         return logarithms(X.matrices)
 
     def unflatten(self, flat: Array) -> Array:
-        return eigen.mapped(flat, eigen.eigh, np.exp)
+        return exponentials(flat)
 
     def least_trusted(self, X: Matrices) -> Array:
         # The spread of the eigenvalues; beyond a million, singular values take over.

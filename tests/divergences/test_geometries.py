@@ -153,9 +153,22 @@ def test_small_channels_keep_their_digits(geometry, units):
     X, space = spd(20, 4) * scales, logdet.TangentSpace(divergence=geometry)
     assert_allclose(space.inverse_transform(space.fit_transform(X)) / scales, X / scales, atol=1e-5)
     in_order = ab_mean(X[:, order[:, None], order], divergence=geometry)
-    assert_allclose(space.reference_[order[:, None], order], in_order, rtol=1e-7)
+    assert_allclose(space.reference_[order[:, None], order], in_order, rtol=1e-9)
     exact = oracle.squared_distance(X[0], X[1], type(geometry).__name__)
     assert pairwise_divergences(X, divergence=geometry)[0, 1] == pytest.approx(exact, rel=1e-9)
+
+
+@pytest.mark.parametrize("units", [[1e-13, 1e-5, 1e-13, 1], [1, 1e-6, 1, 1e-6]], ids=str)
+def test_a_log_euclidean_mean_is_accurate_at_the_scale_of_each_entry(units):
+    X = spd(20, 4) * np.outer(units, units)
+    exact = oracle.log_euclidean_mean(X)
+    deviations = np.sqrt(exact.diagonal())
+    # The Padé step works at a norm of up to 5.4, where a sum of n terms cancels by exp(5.4). Each
+    # of the squarings that follow doubles its error, and they number log2(|log| / 5.4), rounded up.
+    largest_log = np.abs(np.log(exact.diagonal())).max()
+    bound = len(exact) * np.finfo(float).eps * np.exp(5.4) * 2 * largest_log / 5.4
+    errors = (ab_mean(X, divergence=LogEuclidean()) - exact) / np.outer(deviations, deviations)
+    assert np.abs(errors).max() < bound
 
 
 def test_a_faulty_compare_is_named():

@@ -1,6 +1,7 @@
 """Landmarks, sparse graphs, memory and interruption."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -151,6 +152,15 @@ def test_what_cannot_fit_in_memory_is_refused(call):
         call(np.ones((10**6, 1, 1)))
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, and Python then raises nothing."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_an_interrupt_leaves_the_remaining_tiles_undone(n_jobs):
     large, out = spd(1000, 48), np.full((1000, 1000), np.nan)

@@ -132,6 +132,36 @@ def test_kernels_are_compiled_and_loaded_once_lapack_has_taken_as_long(tmp_path)
     assert list(map(uses_kernels, [1.25, 1.25, 0.1, 0.5])) == [False, True, False, True]
 
 
+IS_ON_DISK = """
+import sys
+from importlib import metadata
+from sklearn_logdet._linalg import cache
+{}
+print(cache.is_on_disk("shrink_logs"))
+"""
+
+
+def test_the_cache_of_another_machine_does_not_count(tmp_path):
+    def is_found(change="", **variables):
+        return python("-c", IS_ON_DISK.format(change), NUMBA_CACHE_DIR=str(tmp_path), **variables)
+
+    python("-c", ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+    assert is_found() == "True"
+    assert is_found(NUMBA_CPU_NAME="generic") == "False"
+    assert is_found("sys.version_info = (3, 99)") == "False"
+    assert is_found("metadata.version = lambda name: '0.1'") == "False"
+
+
+@pytest.mark.parametrize(
+    ("platform", "folder"), [("darwin", "Library/Caches/numba"), ("win32", "numba/Cache")]
+)
+def test_the_user_cache_of_other_systems_is_found(copy, platform, folder):
+    python("-c", ONE_KERNEL, folder=copy, NUMBA_CACHE_DIR=str(copy / "home" / folder))
+    home = dict.fromkeys(("HOME", "USERPROFILE", "LOCALAPPDATA"), str(copy / "home"))
+    script = IS_ON_DISK.format(f"import llvmlite.binding; sys.platform = {platform!r}")
+    assert python("-c", script, folder=copy, **home) == "True"
+
+
 LIVE_LOOP = """
 import pickle, sys
 import sklearn_logdet as logdet

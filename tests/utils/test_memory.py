@@ -40,7 +40,8 @@ def test_a_cgroups_limit_is_a_prompt_refusal(tmp_path, monkeypatch, line, folder
     (group := tmp_path / folder).mkdir(parents=True)
     (group / files[0]).write_text("2000000000\n")
     (group / files[1]).write_text("1500000000\n")
-    (group / "memory.stat").write_text(f"anon 5\n{cache} 200000000\n")
+    active = cache.replace("inactive", "active")
+    (group / "memory.stat").write_text(f"anon 5\n{cache} 50000000\n{active} 150000000\n")
     monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
     with pytest.raises(MemoryError, match=r"needs 1\.6 GB, but 0\.7 GB is free"):

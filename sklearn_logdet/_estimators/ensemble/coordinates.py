@@ -1,6 +1,5 @@
 """The forms of matrices on which the kernels of the tangent space work."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from ..._linalg.symmetric import congruence
 from ..._linalg.vectorizing import from_vectors
 from ..._samples.matrices import MatrixSamples
 from ..._samples.vectors import VectorLayout
+from ..._utils.lazy import lazy
 from ..._utils.types import Array
 from ..tangent import TangentSpace
 
@@ -24,19 +24,19 @@ class Coordinates:
     def __init__(self, samples: Any, space: TangentSpace | None) -> None:
         self.samples, self.space = samples, space
 
-    @functools.cached_property
+    @lazy
     def reference(self) -> MatrixSamples:
         """The centroid at which the tangent space touches."""
         assert self.space is not None
         return self.samples.like(self.space.reference_[None])
 
-    @functools.cached_property
+    @lazy
     def vectors(self) -> Array:
         """The tangent vectors."""
         assert self.space is not None
         return self.space.transform(self.samples)
 
-    @functools.cached_property
+    @lazy
     def logarithms(self) -> list[Array]:
         """The tangent vectors as matrices."""
         layout = VectorLayout.of(self.reference)
@@ -46,7 +46,7 @@ class Coordinates:
             for run, n in zip(by_block, layout.sizes, strict=True)
         ]
 
-    @functools.cached_property
+    @lazy
     def powers(self) -> list[Array]:
         """The whitened matrices at a unit mean power, plus the logarithm of that power.
 

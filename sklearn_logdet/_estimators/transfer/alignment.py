@@ -17,6 +17,7 @@ from ...divergences._measure import Measure
 from .expectation import Expectation
 
 _KEPT_TRIALS = 48  # Of a domain that does not stand on its own yet.
+_MOST_MEASURED = 200  # Domains whose trials tell how much any domain's will scatter.
 Memberships = dict[Any, Array]  # The positions of each domain's samples.
 
 
@@ -61,9 +62,10 @@ class Alignment(Stored, tag="alignment"):
         }
         if not typical:
             return new
+        listed = list(typical.items())
         some = {
             key: rows[evenly_spaced(len(rows), max(96, 8 * n_classes) // len(typical) + 4)]
-            for key, rows in typical.items()
+            for key, rows in (listed[k] for k in evenly_spaced(len(listed), _MOST_MEASURED))
         }
         rows = np.concatenate(list(some.values()))
         pieces = [new.whitened(X[own], new.domains[key]) for key, own in some.items()]
@@ -158,4 +160,7 @@ def memberships(domains: Array | None, n_samples: int, known: Iterable[Any] = ()
     numbers = {domain: k for k, domain in enumerate(dict.fromkeys(items))}
     check_spelling([*known, *numbers])
     codes = np.fromiter(map(numbers.get, items), np.intp, n_samples)
-    return {domain: np.flatnonzero(codes == k) for domain, k in numbers.items()}
+    if len(numbers) == 1:
+        return {items[0]: np.arange(n_samples)}
+    by_code = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return dict(zip(numbers, by_code, strict=True))

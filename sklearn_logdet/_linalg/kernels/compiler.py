@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import binding
 from numba import config, njit, types
 
-from ..cache import discard_damaged, source_digest, write_checksums
+from ..cache import discard_damaged, machine_digest, source_digest, write_checksums
 
 if config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise RuntimeError("NUMBA_DISABLE_JIT is set")
@@ -30,7 +30,7 @@ def _lane_width() -> int:
 
 
 WIDTH = _lane_width()
-_CACHE_KEY = f"{WIDTH}_{source_digest()}"
+_CACHE_KEY = f"{source_digest()}_{machine_digest()}"
 
 
 def reads(ndim: int, dtype: Any = types.float64) -> Any:
