@@ -1,6 +1,7 @@
-"""From raw signals to predictions: python -m benchmarks.auto [classes] [times] [numbers] [growth].
+"""From raw signals to predictions: python -m benchmarks.auto [part ...].
 
-The classes take half an hour, and need aeon: see `recipes`.
+The parts are classes, spoilt, times, numbers and growth. The classes take half an hour. The first
+three need aeon: see `recipes`.
 """
 
 import sys
@@ -21,6 +22,7 @@ import sklearn_logdet as logdet
 from sklearn_logdet.datasets import make_spd_classes
 
 from . import recipes, tasks
+from .spoilt import spoilt
 from .timing import describe_machine, peak_megabytes, print_table
 
 
@@ -129,6 +131,6 @@ if __name__ == "__main__":
     logdet.warm_up()
     warnings.filterwarnings("ignore", module="pyriemann|sklearn\\.")
     with threadpool_limits(1):
-        for part in (classes, times, numbers, growth):
+        for part in (classes, spoilt, times, numbers, growth):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part()

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._descriptors.epochs import good_channels, is_epochs
 from ._descriptors.grouping import factorize
-from ._descriptors.signals import SignalBlocks, Signals, read_signals
+from ._descriptors.reading import read_blocks, read_signals
+from ._descriptors.signals import Names, Signals
 from ._descriptors.subspace import pooled_covariance
 from ._descriptors.transformer import SignalEstimator
 from ._parallel.progress import progress
@@ -24,10 +25,9 @@ __all__ = ["channel_importance"]
 
 # On the correlations. Without it, the others predict all of an average-referenced channel.
 _RIDGE = 0.3
-# The attributes in which wrappers keep their models, the fitted ones first.
-_HOLDERS = (
-    "transformer_ estimator_ regressor_ estimators_ calibrated_classifiers_ estimator".split()
-)
+# The attributes in which wrappers keep their models.
+_HOLDERS = ["transformer_", "estimator_", "regressor_", "estimators_", "calibrated_classifiers_"]
+_HOLDERS += ["estimator"]  # Last, since most wrappers leave it unfitted.
 
 
 def _innovation_filters(signals: Signals) -> Array:
@@ -64,7 +64,9 @@ class _Trials:
         return changed
 
 
-def _reader(X: Any, rowvar: bool, axis: Any) -> tuple[list[Signals], Callable[[list[Any]], Any]]:
+def _reader(
+    X: Any, rowvar: bool, axis: Any, names: Names
+) -> tuple[list[Signals], Callable[[list[Any]], Any]]:
     """Return the signals of each block, and what gives such signals the form of X again."""
 
     def oriented(samples: Any) -> Any:
@@ -77,9 +79,10 @@ def _reader(X: Any, rowvar: bool, axis: Any) -> tuple[list[Signals], Callable[[l
         return [np.stack(own, axis_of_sample) for own in zip(*map(oriented, blocks), strict=True)]
 
     if axis is not None:
-        return SignalBlocks.read(X, axis, rowvar).blocks, stacked
+        return read_blocks(X, axis, rowvar).blocks, stacked
     signals = read_signals(X, rowvar)
     if not is_epochs(X):
+        signals = signals.with_channels(names, "X", "seen at fit").unpadded(strips_zeros=True)
         return [signals], lambda blocks: oriented(blocks[0])
     epochs = X.copy().load_data()
     return [signals], lambda blocks: epochs.apply_function(
@@ -203,7 +206,8 @@ def channel_importance(
     descriptor = _descriptor_in(model)
     rowvar = getattr(descriptor, "rowvar", None) is not False if rowvar is None else rowvar
     axis = getattr(descriptor, "block_axis", None)
-    blocks, as_given = _reader(WithDomains.strip(X), rowvar, axis)
+    known_names = getattr(descriptor, "channel_names_", None)
+    blocks, as_given = _reader(WithDomains.strip(X), rowvar, axis, known_names)
     signals = blocks[0]
     if signals.are_symmetric():
         raise ValueError(
@@ -230,11 +234,10 @@ def channel_importance(
                 model, WithDomains.carry(X, changed), targets
             )
             advance()
-    names = signals.names or getattr(descriptor, "channel_names_", None)
     return Bunch(
         importances=importances,
         importances_mean=importances.mean(axis=1),
         importances_std=importances.std(axis=1),
-        channel_names=names_or_numbers(names, signals.n_channels),
+        channel_names=names_or_numbers(signals.names or known_names, signals.n_channels),
         score=score,
     )

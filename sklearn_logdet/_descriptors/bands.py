@@ -17,6 +17,11 @@ from .signals import Signals
 _ORDER = 4  # Of the Butterworth filter whose response, forwards and backwards, a band has.
 _LEAST_GAIN = 1e-4  # Of power. Frequencies that would get less are left out.
 _TAPERED_SHARE = 0.25
+_DRIFT_COSINES = 8  # A taper would spread these.
+_SLOW_COSINES = 24  # A peak among these is no line, but a smooth signal.
+# Hum is one cosine with this share of the faster ones' power, and this many times their upper
+# quartile. Their median may lie in what a filter has removed.
+_SHARE_OF_HUM, _HEIGHT_OF_HUM = 0.2, 200
 
 
 class Passband(NamedTuple):
@@ -52,11 +57,37 @@ def coefficients(stack: Array, keeps_phase: bool) -> Array:
     """
     if not keeps_phase:
         return fft.dct(stack - stack[:, :, :1], norm="ortho", overwrite_x=True)
+    taper = _taper(stack.shape[2])
+    centred = stack - np.average(stack, axis=2, weights=taper)[:, :, None]
+    return fft.rfft(centred * taper, norm="ortho")
+
+
+def _taper(n_times: int) -> Array:
+    """Return a window of unit mean power."""
     from scipy.signal.windows import tukey  # Slow to import.
 
-    taper = tukey(stack.shape[2] + 2, _TAPERED_SHARE)[1:-1]
-    centred = stack - np.average(stack, axis=2, weights=taper)[:, :, None]
-    return fft.rfft(centred * (taper / np.sqrt(np.mean(taper**2))), norm="ortho")
+    taper = tukey(n_times + 2, _TAPERED_SHARE)[1:-1]
+    return taper / np.sqrt(np.mean(taper**2))
+
+
+def taper_hum(cosines: Array) -> None:
+    """Taper the trials that have a strong line, in place and given their cosine coefficients.
+
+    Mirroring leaves a kink in a sinusoid, which leaks into every band.
+    """
+    fast = cosines[:, :, _SLOW_COSINES:]
+    if fast.shape[2] < _SLOW_COSINES:
+        return
+    peaks = np.maximum(fast.max(axis=2), -fast.min(axis=2)) ** 2
+    trials, channels = np.nonzero(peaks > _SHARE_OF_HUM * np.vecdot(fast, fast))
+    if not trials.size:
+        return
+    floors = np.quantile(fast[trials, channels] ** 2, 0.75, axis=1)
+    humming = np.unique(trials[peaks[trials, channels] > _HEIGHT_OF_HUM * floors])
+    if humming.size:
+        slow = cosines[humming] * (np.arange(cosines.shape[2]) < _DRIFT_COSINES)
+        rest = fft.idct(cosines[humming] - slow, norm="ortho")
+        cosines[humming] = slow + fft.dct(rest * _taper(cosines.shape[2]), norm="ortho")
 
 
 def mean_spectrum(signals: Signals) -> Array:

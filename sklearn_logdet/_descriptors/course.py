@@ -1,5 +1,6 @@
 """Covariances that see how a trial unfolds in time, without any labels."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,9 @@ class TimeCourseCovariance(ChannelNamesMixin, SignalTransformer):
         return channels + [f"cosine{k}" for k in range(self.n_components_)]
 
     def _transform(self, signals: Signals) -> Array:
-        n, covariances = signals.n_channels, self.descriptor_.estimate(signals)[1]
+        n, (means, covariances) = signals.n_channels, self.descriptor_.estimate(signals)
         courses = cosine_coefficients(signals, self.n_components_)
-        courses[:, :, 0] -= self.descriptor_.offsets_
+        courses[:, :, 0] = self.descriptor_.levels(signals, means, covariances)
         identity = np.broadcast_to(
             np.eye(self.n_components_), (len(signals), *[self.n_components_] * 2)
         )
@@ -110,13 +111,19 @@ class WindowedCovariance(ChannelNamesMixin, SignalTransformer):
     """
 
     _depends_on = ("band", "onset")
+    _n_times = math.inf
 
     def __init__(self, n_windows: int = 3, *, rowvar: bool | None = None) -> None:
         self.n_windows = n_windows
         self.rowvar = rowvar
 
+    def _unpadded(self, signals: Signals, reset: bool) -> Signals:
+        # Zeros within the training length are a window in which nothing happens.
+        return signals.unpadded(not reset and signals.longest > self._n_times)
+
     def _fit(self, signals: Signals, y: Any) -> None:
         check_count(self.n_windows, "n_windows")
+        self._n_times = signals.longest
         self.descriptor_ = CovarianceDescriptor().fit(signals)
 
     def _transform(self, signals: Signals) -> Array:

@@ -1,6 +1,5 @@
 """Covariance matrices of signals."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,16 @@ from .._utils.memory import check_memory
 from .._utils.types import Array
 from .._utils.validation import check_option, check_real
 from . import shrinkage as estimators
+from .epochs import is_time_frequency
+from .lengths import UsualLength
+from .reading import read_blocks, read_signals, read_time_frequency
 from .shrinkage import diagonals, is_flat
-from .signals import SignalBlocks, Signals, read_signals
+from .signals import SignalBlocks, Signals
 from .transformer import SignalTransformer
 
 _FAR_FROM_ZERO = 1e4  # In standard deviations. Embedding squares this, and rounding sets in.
+_TOO_FAR = 3e6  # From here on, rounding would leave an embedded matrix singular.
+_PIECES = 4  # Of an excerpt of a longer trial: enough to cover the phases of a gesture.
 _ESTIMATORS = ("schaefer_strimmer", "oas", "ledoit_wolf", "shrunk", "sample", "tyler")
 
 
@@ -28,6 +32,7 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
     By default the correlations are shrunk towards zero and the variances are kept.
     The result is positive definite even for short, average-referenced or ICA-cleaned trials,
     and divergences between results depend neither on the units of any channel nor on flat ones.
+    Nor do they tell a trial's length: a longer one is described by excerpts of the usual length.
 
     Parameters
     ----------
@@ -50,13 +55,15 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
     normalize : {None, "correlation", "trace"}, default=None
         Scale the covariance to a unit diagonal or to a unit trace.
     nan_policy : {"raise", "omit"}, default="raise"
-        "omit" drops the time samples at which any channel is NaN.
+        "omit" drops the time samples at which any channel is NaN. With either, NaN at the ends of
+        all channels is padding, and a channel that is NaN throughout a trial counts as flat in it.
     rowvar : bool, default=None
         Whether arrays have their channels in rows. None is True, with a warning if channels then
         far outnumber time samples. Tables and the blocks of `group_rows` have them in columns.
     block_axis : int, default=None
         An axis of X that runs over bands or windows; MOABB's filter banks have -1. Each position
-        on it gets a covariance, and the output has the shape (n_samples, n_blocks, n, n).
+        on it gets a covariance, and the output has the shape (n_samples, n_blocks, n, n). An MNE
+        EpochsTFR gives a block for each frequency by itself.
 
     Attributes
     ----------
@@ -84,6 +91,7 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
     """
 
     _counts_flat_channels = False  # Stored models of format 1 do, and must keep their values.
+    _usual_length: UsualLength | None = None
 
     def __init__(
         self,
@@ -144,9 +152,16 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
         return channels + ["constant"] * (self.mean == "embed")
 
     def _read_signals(self, X: Any, rowvar: bool) -> Signals:
+        if is_time_frequency(X):
+            return read_time_frequency(X)
         if self.block_axis is None:
             return read_signals(X, rowvar)
-        return SignalBlocks.read(X, self.block_axis, rowvar)
+        return read_blocks(X, self.block_axis, rowvar)
+
+    def _unpadded(self, signals: Signals, reset: bool) -> Signals:
+        if reset and self.nan_policy == "raise":
+            signals.check_no_channel_is_missing()
+        return super()._unpadded(signals, reset)
 
     def _for_one_block(self) -> "CovarianceDescriptor":
         return CovarianceDescriptor(**self.get_params(deep=False)).set_params(block_axis=None)
@@ -154,17 +169,34 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
     def _fit(self, signals: Signals, y: Any) -> None:
         if isinstance(signals, SignalBlocks):
             self.block_descriptors_ = [self._for_one_block().fit(one) for one in signals.blocks]
-            return
+        else:
+            self._learn(self._complete(signals))
+
+    def _fit_transform(self, signals: Signals, y: Any) -> Array:
+        if isinstance(signals, SignalBlocks):
+            return super()._fit_transform(signals, y)
+        signals = self._complete(signals)
+        return self._finished(signals, *(self._learn(signals) or self.estimate(signals)))
+
+    def _learn(self, signals: Signals) -> tuple[Array, Array] | None:
+        """Fit; return the result of `estimate` if that was needed on the way."""
         self._counts_flat_channels = False
-        shrinks = self._shrinkage_rule() is not None
-        learnt: Any = self._typical_variances(signals) if shrinks else (None, None)
+        rule = self._shrinkage_rule()
+        learnt: Any = (None, None) if rule is None else self._typical_variances(signals)
         self.typical_variances_, self.flat_channels_ = learnt
         self.offsets_ = self._offsets(signals) if self.mean == "embed" else None
+        # The other rules are named after estimates that users know from elsewhere.
+        usual = UsualLength.of(signals, _PIECES) if rule == "schaefer_strimmer" else None
+        self._usual_length = usual
+        if usual is None or not usual.is_exceeded_in(signals):
+            return None
+        means, covariances = self._of_whole_trials(signals)
+        return means, usual.fit_transform(signals, covariances[:, None], self._as_one_block)[:, 0]
 
     def _offsets(self, signals: Signals) -> Array:
         """Return the typical level of the channels that lie far from zero, and 0 for the others."""
         levels, deviations = [], []
-        for indices, stack in self._complete_batches(signals, evenly_spaced(len(signals), 8)):
+        for indices, stack in signals.batches(evenly_spaced(len(signals), 8)):
             signals.check_finite(indices, stack)
             levels.append(stack.mean(axis=2))
             deviations.append((stack - stack[:, :, :1]).std(axis=2))
@@ -176,7 +208,7 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
         """Return each channel's geometric mean variance where not flat, and if it always is."""
         for chosen in (evenly_spaced(len(signals), 8), None):
             logs, counts = np.zeros((2, signals.n_channels))
-            for indices, stack in self._complete_batches(signals, chosen):
+            for indices, stack in signals.batches(chosen):
                 each_alone = self._about_centres(stack.reshape(-1, 1, stack.shape[2]))
                 means, variances = (part.reshape(len(stack), -1) for part in each_alone)
                 variances = variances.real
@@ -188,22 +220,16 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
                 break
         return estimators.geometric_means(logs, counts), counts == 0
 
-    def _complete_batches(
-        self, signals: Signals, chosen: Array | None = None
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield indices and their signals, without the time samples that are to be omitted."""
-        for indices, stack in signals.batches(chosen):
-            parts = [(indices, stack)]
-            if self.nan_policy == "omit" and np.isnan(stack).any():
-                complete = ~np.isnan(stack).any(axis=1)
-                parts = [(indices[[k]], stack[[k]][:, :, keep]) for k, keep in enumerate(complete)]
-            for members, part in parts:
-                if part.shape[2] < 2:
-                    raise ValueError(
-                        f"{signals.name_sample(members[0])} has {part.shape[2]} complete time "
-                        f"sample(s), but a covariance needs at least 2. {_cure_of_short(signals)}"
-                    )
-                yield members, part
+    def _complete(self, signals: Signals) -> Signals:
+        """Return the signals without the time samples that are to be omitted."""
+        signals = signals.without_gaps() if self.nan_policy == "omit" else signals
+        if signals.shortest < 2:
+            raise ValueError(
+                f"{signals.name_sample(int(signals.lengths.argmin()))} has {signals.shortest} "
+                f"complete time sample(s), but a covariance needs at least 2. "
+                f"{_cure_of_short(signals)}"
+            )
+        return signals
 
     @np.errstate(invalid="ignore")
     def _about_medians(self, stack: Array) -> tuple[Array, Array]:
@@ -219,6 +245,16 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
 
     def estimate(self, signals: Signals) -> tuple[Array, Array]:
         """Return the mean and the covariance of each of some signals that have been read."""
+        signals, usual = self._complete(signals), self._usual_length
+        means, covariances = self._of_whole_trials(signals)
+        if usual is not None and usual.is_exceeded_in(signals):
+            covariances = usual.transform(signals, covariances[:, None], self._as_one_block)[:, 0]
+        return means, covariances
+
+    def _as_one_block(self, signals: Signals) -> Array:
+        return self._of_whole_trials(signals)[1][:, None]
+
+    def _of_whole_trials(self, signals: Signals) -> tuple[Array, Array]:
         rule, count, n = self._shrinkage_rule(), len(signals), signals.n_channels
         check_memory(
             8 * count * n**2,
@@ -232,7 +268,7 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
         # Chosen for the whole job, which no batch would repay.
         backends.for_moments(n, count, signals.samples[0].shape[1])
         means, out = np.empty((count, n), signals.dtype), np.empty((count, n, n), signals.dtype)
-        for indices, stack in self._complete_batches(signals):
+        for indices, stack in signals.batches():
             centres, covariances = self._about_centres(stack)
             variances = covariances.diagonal(0, 1, 2).real
             signals.check_variances(indices, stack, variances)
@@ -265,7 +301,14 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
         centred = stack - centres[:, :, None] if needs_centring else stack
         ignores_flat = self.target == "diagonal" and not self._counts_flat_channels
         n_flat = flat.sum(axis=1) * ignores_flat
-        intensity = estimators.shrinkage_intensity(rule, covariances, centred, self.target, n_flat)
+        if self._usual_length is None:
+            intensity = estimators.shrinkage_intensity(
+                rule, covariances, centred, self.target, n_flat
+            )
+        else:
+            _, n, n_times = stack.shape
+            size = self._usual_length.sample_size(n_times, n_times, n)
+            intensity = estimators.correlation_intensity(covariances, size, self.target, n_flat)
         estimators.shrink(covariances, intensity, self.target)
         if self.estimator != "tyler":
             return covariances
@@ -280,10 +323,28 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
     def _transform(self, signals: Signals) -> Any:
         if isinstance(signals, SignalBlocks):
             return self._transform_blocks(signals.blocks)
-        means, covariances = self.estimate(signals)
+        return self._finished(signals, *self.estimate(signals))
+
+    def levels(self, signals: Signals, means: Array, covariances: Array) -> Array:
+        """Return the means less `offsets_`, if rounding lets them be embedded."""
+        if (offsets := getattr(self, "offsets_", None)) is not None:
+            means = means - offsets
+        variances = diagonals(covariances).real
+        if (
+            is_far := (estimators.squared(means) > _TOO_FAR**2 * variances) & (variances > 0)
+        ).any():
+            sample, channel = np.argwhere(is_far)[0]
+            raise ValueError(
+                f"In {signals.name_sample(sample)}, {signals.name_channel(channel)} lies "
+                f"{abs(means[sample, channel]):.3g} from its usual level, over {_TOO_FAR:.0e} "
+                "times its standard deviation. Remove that offset, or drop the trial."
+            )
+        return means
+
+    def _finished(self, signals: Signals, means: Array, covariances: Array) -> Array:
+        """Embed or normalise, as the parameters ask."""
         if self.mean == "embed":
-            if (offsets := getattr(self, "offsets_", None)) is not None:
-                means = means - offsets
+            means = self.levels(signals, means, covariances)
             extended = np.column_stack([means, np.ones(len(means))])
             embedded = extended[:, :, None] * extended[:, None, :].conj()
             embedded[:, :-1, :-1] += covariances

@@ -1,39 +1,68 @@
-"""Reading MNE Epochs, and remembering how they were recorded."""
+"""Reading MNE Epochs and Raw, and remembering how they were recorded."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
+from .._samples.sourced import as_spans
 from .._utils.types import Array
+
+_SAME_DIRECTIONS = 1e-4  # In the squared sines of the angles between two sets of projectors.
+_AVERAGE_LEFT = (
+    0.005  # Of a channel's size. Without an average reference, it is 1 / sqrt(n) or more.
+)
+_COMPARED_TIMES = 8  # So many equal steps of two epochs are no accident.
 
 
 class Recording(NamedTuple):
-    """What an array of epochs cannot tell. Frequencies are in Hz."""
+    """What an array of signals cannot tell. Frequencies are in Hz, and None is unknown."""
 
     sfreq: float
-    tmin: float
+    tmin: float | None
     highpass: float
     lowpass: float
+    names: tuple[str, ...] | None = None
+    # Orthonormal rows over the named channels: what projectors and an average reference took out.
+    removed: tuple[tuple[float, ...], ...] | None = None
+
+    def without_channels(self) -> "Recording":
+        """Return what still holds after a step has made new channels."""
+        return self._replace(names=None, removed=None)
 
     def check_matches(self, other: "Recording", aspects: Collection[str], when: str) -> None:
-        """Refuse to differ from `other` in any of the aspects "rate", "onset" and "band"."""
+        """Refuse to differ from `other` in any of "rate", "onset", "band" and "projectors"."""
         if "rate" in aspects and abs(self.sfreq / other.sfreq - 1) > 0.01:
             raise ValueError(
-                f"The epochs are sampled at {self.sfreq:g} Hz, but at {other.sfreq:g} Hz {when}. "
-                f"Call epochs.resample({other.sfreq:g})."
+                f"The signals are sampled at {self.sfreq:g} Hz, but at {other.sfreq:g} Hz {when}. "
+                f"Call epochs.resample({other.sfreq:g}), or raw.resample({other.sfreq:g}) before "
+                "you cut windows."
             )
-        if "onset" in aspects and abs(self.tmin - other.tmin) > 1.01 / self.sfreq:
+        if "onset" in aspects and not self._has_onset_of(other):
             raise ValueError(
                 f"The epochs start at tmin={self.tmin:g} s, but at tmin={other.tmin:g} s {when}. "
                 "Cut the same window round each event."
             )
         if "band" in aspects and not self._has_band_of(other):
             raise ValueError(
-                f"The epochs are filtered to {self.highpass:g}-{self.lowpass:g} Hz, but to "
+                f"The signals are filtered to {self.highpass:g}-{self.lowpass:g} Hz, but to "
                 f"{other.highpass:g}-{other.lowpass:g} Hz {when}. Filter them alike or, if you "
                 "mean to compare bands, pass epochs.get_data()."
             )
+        if "projectors" in aspects and not self._has_projectors_of(other):
+            raise ValueError(
+                f"The signals have other projectors, or another average reference, than {when}: "
+                f"{_count_removed(self)} here, and {_count_removed(other)} there. Prepare "
+                "all recordings alike: interpolate_bads() or the same info['bads'] first, then the "
+                "same set_eeg_reference() and add_proj(). If each needs projectors of its own, "
+                "align them with WithDomains."
+            )
+
+    def _has_onset_of(self, other: "Recording") -> bool:
+        if self.tmin is None or other.tmin is None:
+            return True
+        return abs(self.tmin - other.tmin) <= 1.01 / self.sfreq
 
     def _has_band_of(self, other: "Recording") -> bool:
         # Amplifiers differ below 2 Hz and above 60 Hz, and no filter at all reads as Nyquist.
@@ -42,28 +71,37 @@ class Recording(NamedTuple):
         narrow, wide = sorted(min(one.lowpass, ceiling) for one in (self, other))
         return high <= 1.3 * low and wide <= 1.3 * narrow
 
+    def _has_projectors_of(self, other: "Recording") -> bool:
+        if self.removed is None or other.removed is None or not (self.removed or other.removed):
+            return True
+        if self.names == other.names and self.removed == other.removed:
+            return True
+        # Channels that only this one has are dropped, and so is a direction that lies in them.
+        own = _over_channels(self.removed, self.names or (), other.names or ())
+        known = np.reshape(other.removed, (-1, own.shape[1]))
+        shared = np.sum((own @ known.T) ** 2)
+        return bool(np.sum(own**2) + len(known) - 2 * shared < _SAME_DIRECTIONS)
 
-class Recorded(np.ndarray):
-    """Signals that a step has made of Epochs. They tell the next step about the recording."""
 
-    recording: Recording | None = None
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return np.asarray(array)[()]
+def _count_removed(recording: Recording) -> str:
+    return f"{len(recording.removed or ())} over {len(recording.names or ())} good channels"
 
 
-def with_recording(signals: Any, recording: Recording | None) -> Any:
-    """Return a stack of signals that remembers its recording, if there is one."""
-    if recording is None or not isinstance(signals, np.ndarray):
-        return signals
-    recorded = signals.view(Recorded)
-    recorded.recording = recording
-    return recorded
+def _over_channels(rows: Any, names: Sequence[str], wanted: Sequence[str]) -> Array:
+    """Return rows over some channels as rows over others, with 0 for those that they lack."""
+    padded = np.pad(np.reshape(rows, (-1, len(names))), ((0, 0), (0, 1)))
+    positions = {name: k for k, name in enumerate(names)}
+    return padded[:, [positions.get(name, -1) for name in wanted]]
 
 
 def is_epochs(X: Any) -> bool:
     """Return whether X comes from MNE, without importing it."""
     return hasattr(X, "get_data") and hasattr(X, "ch_names")
+
+
+def is_time_frequency(X: Any) -> bool:
+    """Return whether X is an MNE EpochsTFR."""
+    return is_epochs(X) and all(hasattr(X, name) for name in ("freqs", "events", "times"))
 
 
 def good_channels(recording: Any) -> list[int]:
@@ -78,16 +116,44 @@ def good_channels(recording: Any) -> list[int]:
     return picks
 
 
-def read_epochs(epochs: Any) -> tuple[Array, tuple[str, ...], Recording]:
-    """Return the good data channels, their names and the recording."""
+def recording_of(info: Any, picks: list[int], tmin: float | None, opening: Array) -> Recording:
+    """Return the facts of some channels of MNE data; `opening` holds their first time samples."""
+    names = tuple(info["ch_names"][k] for k in picks)
+    vectors = [
+        _over_channels(projector["data"]["data"], projector["data"]["col_names"], names)
+        for projector in info["projs"]
+        if projector["active"]
+    ]
+    if info["custom_ref_applied"]:
+        is_eeg = np.array(info.get_channel_types(picks)) == "eeg"
+        if _has_average_reference(opening[is_eeg]):
+            vectors.append(is_eeg[None] / np.sqrt(is_eeg.sum()))
+    removed = orth(np.vstack(vectors).T, rcond=1e-2).T.tolist() if vectors else []
+    sfreq, highpass, lowpass = (float(info[key]) for key in ("sfreq", "highpass", "lowpass"))
+    return Recording(sfreq, tmin, highpass, lowpass, names, tuple(map(tuple, removed)))
+
+
+def _has_average_reference(signals: Array) -> bool:
+    """MNE notes that a reference was set, but not which."""
+    steps = np.diff(signals[:, :256], axis=1)
+    if len(steps) < 2 or not steps.size:
+        return False
+    return bool(np.median(np.abs(steps.mean(axis=0))) <= _AVERAGE_LEFT * np.median(np.abs(steps)))
+
+
+def read_epochs(epochs: Any) -> tuple[Array, Recording]:
+    """Return the good data channels and the recording."""
     import mne
 
     if not isinstance(epochs, mne.BaseEpochs):
-        raise ValueError(
-            f"X is an MNE {type(epochs).__name__}. Pass mne.Epochs, or [X.get_data()] for one "
-            "sample."
-        )
-    info = epochs.info
+        cure = "Pass mne.Epochs, or [X.get_data()] for one sample."
+        if isinstance(epochs, mne.io.BaseRaw):
+            cure += " sliding_windows cuts it into windows."
+        elif is_time_frequency(epochs):
+            cure = "Pass the Epochs that it was made of, or give it to CovarianceDescriptor."
+        elif hasattr(epochs, "freqs"):
+            cure = "Pass the Epochs that it was made of."
+        raise ValueError(f"X is an MNE {type(epochs).__name__}. {cure}")
     picks = good_channels(epochs)
     data = epochs.get_data(picks=picks, verbose=False) if len(epochs.events) else np.empty(0)
     if not len(data):
@@ -95,7 +161,25 @@ def read_epochs(epochs: Any) -> tuple[Array, tuple[str, ...], Recording]:
             "The Epochs are empty: all were dropped, or none was selected. epochs.drop_log says "
             "why; check the event ids and the limits in reject=."
         )
-    recording = Recording(
-        *map(float, (info["sfreq"], epochs.tmin, info["highpass"], info["lowpass"]))
-    )
-    return data, tuple(epochs.ch_names[k] for k in picks), recording
+    return data, recording_of(epochs.info, picks, float(epochs.tmin), data[0])
+
+
+def spans_of_epochs(samples: Array | list[Array], onsets: Array) -> Array | None:
+    """Return the spans of epochs if some overlap.
+
+    Events can be made up, or count at another rate, so the signals have to confirm an overlap.
+    """
+    order = onsets.argsort(kind="stable")
+    lengths = np.array([sample.shape[1] for sample in samples])
+    gaps = np.diff(onsets[order])
+    is_joined = np.zeros(len(order), bool)
+    for k in np.flatnonzero(gaps + _COMPARED_TIMES < lengths[order[:-1]]):
+        earlier, later = samples[order[k]][:, gaps[k] :], samples[order[k + 1]]
+        own = later[:, :_COMPARED_TIMES]
+        shifts = earlier[:, : own.shape[1]] - own  # Each has had its own baseline removed.
+        is_joined[k + 1] = abs(shifts - shifts[:, :1]).max() < 1e-6 * abs(own - own[:, :1]).max()
+    if not is_joined.any():
+        return None
+    sources = np.empty(len(order), int)
+    sources[order] = np.cumsum(~is_joined)
+    return as_spans(sources, onsets, onsets + lengths)

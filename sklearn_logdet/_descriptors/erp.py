@@ -15,6 +15,7 @@ from .._utils.validation import as_classes, check_count
 from .covariance import CovarianceDescriptor
 from .signals import Signals
 from .subspace import pooled_covariance, principal_filters
+from .survey import unspoilt_rows
 from .transformer import SignalTransformer
 
 _WHY_ONE_LENGTH = "evoked responses are compared time sample by time sample"
@@ -52,6 +53,7 @@ class ERPCovariance(ChannelNamesMixin, SignalTransformer):
 
     A plain covariance ignores the time course, which is all that an evoked response has. Here
     each trial is stacked under the class prototypes first, after xDAWN filters have reduced both.
+    The few trials that have a gross artefact are no part of the prototypes or the filters.
 
     Parameters
     ----------
@@ -83,6 +85,7 @@ class ERPCovariance(ChannelNamesMixin, SignalTransformer):
     """
 
     _depends_on = ("band", "rate", "onset")
+    _strips_zeros = False  # They keep the times aligned.
 
     def __init__(
         self,
@@ -119,17 +122,20 @@ class ERPCovariance(ChannelNamesMixin, SignalTransformer):
         self.classes_ = present if self.classes is None else np.atleast_1d(self.classes)
         if absent := [c for c in self.classes_.tolist() if c not in set(present.tolist())]:
             raise ValueError(f"The classes {absent} are not in y, which has {present.tolist()}.")
-        fits = np.zeros(len(codes), int) if cv is None else 1 + folds_of(codes, cv)
-        responses = [_mean_responses(signals, labels == label, fits) for label in self.classes_]
-        prototypes, filters = templates = self._templates(signals, responses)
+        fits, rows = np.zeros(len(codes), int), unspoilt_rows(signals, codes)
+        if cv is not None:
+            fits[rows] = 1 + folds_of(codes[rows], cv)
+        is_used = np.isin(np.arange(len(codes)), rows)
+        responses = [_mean_responses(signals, is_used & (labels == c), fits) for c in self.classes_]
+        templates = self._templates(pooled_covariance(signals, rows), responses)
+        prototypes, filters = templates
         self.prototypes_ = prototypes[0].copy()
         self.filters_ = None if filters is None else filters[0].copy()
         self.descriptor_ = CovarianceDescriptor(self.estimator)
         self.descriptor_.fit(self._with_prototypes(signals), None)
         return _UnderPrototypes(signals, templates, fits)
 
-    def _templates(self, signals: Signals, responses: list[Array]) -> _Templates:
-        covariance = pooled_covariance(signals)
+    def _templates(self, covariance: Array, responses: list[Array]) -> _Templates:
         principal, variances = principal_filters(covariance)
         count = len(principal)
         if self.n_filters is not None:

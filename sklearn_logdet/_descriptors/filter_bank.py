@@ -14,7 +14,8 @@ from .._utils.memory import check_memory
 from .._utils.types import Array
 from .._utils.validation import check_count, check_option, check_real
 from . import shrinkage as estimators
-from .bands import coefficients, lay_bands, mean_spectrum, passband
+from .bands import coefficients, lay_bands, mean_spectrum, passband, taper_hum
+from .lengths import UsualLength
 from .shrinkage import diagonals
 from .signals import Signals
 from .transformer import SignalTransformer
@@ -29,7 +30,8 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
     The output has the shape (n_samples, n_bands, n_channels, n_channels), which every estimator
     reads as blocks. A band has the response of a fourth-order Butterworth filter that is run
     forwards and backwards. It is applied to one transform of each trial, so no filtered copy is
-    made. Trials may differ in length.
+    made. A trial with a strong line, such as mains hum, is tapered first. Trials may differ in
+    length, as for `CovarianceDescriptor`.
 
     Parameters
     ----------
@@ -68,6 +70,8 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
     """
 
     _depends_on = ("band", "rate")
+    _usual_length: UsualLength | None = None
+    _tapers_hum = True  # Stored models of formats 1 and 2 do not, and must keep their values.
 
     def __init__(
         self,
@@ -85,6 +89,14 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
         self.rowvar = rowvar
 
     def _fit(self, signals: Signals, y: Any) -> None:
+        self._learn(signals)
+
+    def _fit_transform(self, signals: Signals, y: Any) -> Array:
+        found = self._learn(signals)
+        return self._transform(signals) if found is None else self._finished(found)
+
+    def _learn(self, signals: Signals) -> Array | None:
+        """Fit; return the covariances if they were needed on the way."""
         check_option(self.output, "output", _OUTPUTS)
         if self.shrinkage is not None:
             check_real(self.shrinkage, "shrinkage", least=0, most=1)
@@ -102,6 +114,11 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
                 break
         self.typical_variances_ = estimators.geometric_means(logs, counts)
         self.flat_channels_ = ~counts.any(axis=0)
+        usual = UsualLength.of(signals, n_pieces=1) if self.shrinkage is None else None
+        self._usual_length = usual
+        if usual is None or not usual.is_exceeded_in(signals):
+            return None
+        return usual.fit_transform(signals, self._of_whole_trials(signals), self._of_whole_trials)
 
     def _sampling_rate(self, signals: Signals) -> float | None:
         given = None if self.sfreq is None else check_real(self.sfreq, "sfreq", above=0)
@@ -162,8 +179,12 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
             signals.check_variances(indices, stack, power)
             flat = estimators.is_flat(power, stack[:, :, 0])
             signals.check_not_flat(indices, flat)
+            if self._tapers_hum and not keeps_phase:
+                taper_hum(found)
             for band, (low, high) in enumerate(edges.tolist()):
                 part, factors, n_independent = passband(low, high, stack.shape[2], keeps_phase)
+                if (usual := self._usual_length) is not None:
+                    n_independent = usual.sample_size(stack.shape[2], n_independent, stack.shape[1])
                 covariances = estimators.second_moments(found[:, :, part] * factors)
                 is_empty = diagonals(covariances).real <= EPSILON**2 * power
                 yield indices, band, covariances, flat | is_empty, n_independent
@@ -172,10 +193,19 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
         _check_filterable(signals)
         _check_rate(signals, self.sfreq_)
         self._check_widths(signals)
-        n, dtype = (
-            signals.n_channels,
-            np.dtype(complex if self.output == "cross-spectrum" else float),
-        )
+        covariances, usual = self._of_whole_trials(signals), self._usual_length
+        if usual is not None and usual.is_exceeded_in(signals):
+            covariances = usual.transform(signals, covariances, self._of_whole_trials)
+        return self._finished(covariances)
+
+    def _finished(self, covariances: Array) -> Array:
+        if self.output != "coherence":
+            return covariances
+        n = covariances.shape[-1]
+        return _coherence(covariances.reshape(-1, n, n)).reshape(covariances.shape)
+
+    def _of_whole_trials(self, signals: Signals) -> Array:
+        n, dtype = signals.n_channels, np.dtype(float if self.output == "covariance" else complex)
         shape = len(signals), len(self.bands_), n, n
         check_memory(
             dtype.itemsize * math.prod(shape),
@@ -192,9 +222,7 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
             estimators.shrink(
                 covariances, self._intensity(covariances, n_independent, flat), "diagonal"
             )
-            out[indices, band] = (
-                _coherence(covariances) if self.output == "coherence" else covariances
-            )
+            out[indices, band] = covariances
         signals.warn_if_revived(revived)
         return out
 

@@ -20,17 +20,19 @@ class Block(np.ndarray):
 
     feature_names: tuple[str, ...] | None
     group: Any  # Its id, by which errors name it after cross-validation has moved it.
+    spans: Array | None = None  # Of a window that overlaps others.
 
     def __array_finalize__(self, source: Any) -> None:
         self.feature_names = getattr(source, "feature_names", None)
         self.group = getattr(source, "group", None)
+        self.spans = getattr(source, "spans", None)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if array.ndim != 2 or len(array) != len(self):
             return np.asarray(array)[()]  # A reduction has no rows and columns left.
         keeps_columns = array.shape == self.shape and not (context and context[0] is np.matmul)
         return as_block(
-            np.asarray(array), self.feature_names if keeps_columns else None, self.group
+            np.asarray(array), self.feature_names if keeps_columns else None, self.group, self.spans
         )
 
     def __getitem__(self, key: Any) -> Any:
@@ -40,7 +42,7 @@ class Block(np.ndarray):
         return part
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_block, (np.asarray(self), self.feature_names, self.group)
+        return as_block, (np.asarray(self), self.feature_names, self.group, self.spans)
 
     def transpose(self, *axes: Any) -> Any:
         """Return a plain array, since its features are no longer in columns."""
@@ -53,9 +55,14 @@ class Block(np.ndarray):
     T = property(transpose)  # type: ignore[assignment]
 
 
-def as_block(rows: Array, feature_names: tuple[str, ...] | None, group: Any = None) -> Block:
+def as_block(
+    rows: Array,
+    feature_names: tuple[str, ...] | None,
+    group: Any = None,
+    spans: Array | None = None,
+) -> Block:
     block = rows.view(Block)
-    block.feature_names, block.group = feature_names, group
+    block.feature_names, block.group, block.spans = feature_names, group, spans
     return block
 
 

@@ -1,4 +1,4 @@
-"""Reading multichannel signals in the forms that people hold them."""
+"""Multichannel signals that have been read, with the facts of their recording."""
 
 import copy
 import warnings
@@ -8,22 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.indices import slices
-from .._utils.tables import as_table, is_table
+from .._samples.sourced import for_each, sourced
+from .._utils.indices import evenly_spaced, slices
 from .._utils.types import Array
-from .._utils.validation import as_numbers, working_dtype
-from .columns import table_values
-from .epochs import Recorded, Recording, is_epochs, read_epochs, with_recording
-from .grouping import Block
+from .._utils.validation import working_dtype
+from .epochs import Recording
+from .padding import unpadded
 
 Names = tuple[str, ...] | None
 _BATCH_ENTRIES = 2**17  # A batch and its temporaries stay in the cache.
+_RARE = 0.1  # Of the time samples. A row of markers is 0 at all others.
 
 
 class Signals:
     """Samples of shape (n_channels, n_times), not yet copied or converted."""
 
-    recordings: Sequence[Recording] = ()  # The distinct ones, of samples that came as Epochs.
+    recordings: Sequence[Recording] = ()  # The distinct ones, of samples that came from MNE.
+    spans: Array | None = None  # Where each lies in its recording, if some overlap.
     has_known_axes = True  # As tables and Epochs have, and plain arrays have not.
     block: int | None = None  # Which of each sample's blocks these are, if it has several.
     positions: Array | None = None  # Where these stood in X, if they are a selection.
@@ -46,6 +47,45 @@ class Signals:
         other, is_array = copy.copy(self), isinstance(self.samples, np.ndarray)
         other.samples = self.samples[rows] if is_array else [self.samples[k] for k in rows]  # type: ignore[index]
         other.positions = rows if self.positions is None else self.positions[rows]
+        other.spans = None if self.spans is None else self.spans[rows]
+        return other
+
+    def _with_samples(self, samples: Array | list[Array]) -> "Signals":
+        other = copy.copy(self)
+        other.samples = samples
+        return other
+
+    def halves(self) -> tuple["Signals", "Signals"]:
+        """Return the first and the second half of each sample. Short ones share time samples."""
+        kept = np.maximum(self.lengths // 2, 2)
+        pairs = list(zip(self.samples, kept, strict=True))
+        return (
+            self._with_samples([sample[:, :count] for sample, count in pairs]),
+            self._with_samples([sample[:, -count:] for sample, count in pairs]),
+        )
+
+    def unpadded(self, strips_zeros: bool) -> "Signals":
+        """Return the samples without NaN, or perhaps zeros, that only fill them up."""
+        samples = unpadded(self.samples, strips_zeros)
+        return self if samples is self.samples else self._with_samples(samples)
+
+    def without_gaps(self) -> "Signals":
+        """Return the samples without the time samples at which any channel is NaN."""
+        complete = [~np.isnan(sample).any(axis=0) for sample in self.samples]
+        if all(map(np.all, complete)):
+            return self
+        pairs = zip(self.samples, complete, strict=True)
+        return self._with_samples([sample[:, kept] for sample, kept in pairs])
+
+    def with_channels(self, names: Names, what: str, when: str) -> "Signals":
+        """Return the named channels in that order, if these have names too."""
+        if (order := positions_of(names, self.names, what, when)) is None:
+            return self
+        if isinstance(self.samples, np.ndarray):
+            other = self._with_samples(self.samples[:, order])
+        else:
+            other = self._with_samples([sample[order] for sample in self.samples])
+        other.names, other.n_channels = names, len(order)
         return other
 
     def with_lengths(self, least: int, most: int | None) -> "Signals":
@@ -53,12 +93,12 @@ class Signals:
         lengths = self.lengths
         if least <= lengths.min() and lengths.max() <= (most or np.inf):
             return self
-        other = copy.copy(self)
-        other.samples = [
-            np.pad(sample[:, :most], ((0, 0), (0, max(least - length, 0))), "symmetric")
-            for sample, length in zip(self.samples, lengths, strict=True)
-        ]
-        return other
+        return self._with_samples(
+            [
+                np.pad(sample[:, :most], ((0, 0), (0, max(least - length, 0))), "symmetric")
+                for sample, length in zip(self.samples, lengths, strict=True)
+            ]
+        )
 
     def name_sample(self, index: int) -> str:
         """Say which sample this is, in the user's terms."""
@@ -96,9 +136,20 @@ class Signals:
             sample, channel, time = np.argwhere(~np.isfinite(stack))[0]
             raise ValueError(
                 f"{self.name_sample(indices[sample])} contains NaN or infinity, first in "
-                f"{self.name_channel(channel)} at time sample {time}. Drop the trial, or drop its "
-                "incomplete time samples with CovarianceDescriptor(nan_policy='omit')."
+                f"{self.name_channel(channel)} at time sample {time}. Drop the trial, or "
+                "interpolate its gaps. Where a plain covariance is enough, "
+                "CovarianceDescriptor(nan_policy='omit') leaves out NaN."
             )
+
+    def check_no_channel_is_missing(self) -> None:
+        """Refuse a channel that is NaN throughout all samples."""
+        for channel in np.flatnonzero(np.isnan(self.samples[0][:, :1])).tolist():
+            if all(np.isnan(sample[channel]).all() for sample in self.samples):
+                raise ValueError(
+                    f"{self.name_sample(0)} and all other samples have only NaN in "
+                    f"{self.name_channel(channel)}. Drop the channel, or let it count as flat "
+                    "with nan_policy='omit'."
+                )
 
     def check_variances(self, indices: Array, stack: Array, variances: Array) -> None:
         """Do `check_finite` in less time, given the batch's variances."""
@@ -139,6 +190,31 @@ class Signals:
             return np.full(len(self), self.samples.shape[2])
         return np.array([sample.shape[1] for sample in self.samples])
 
+    @property
+    def shortest(self) -> int:
+        """The least number of time samples."""
+        if isinstance(self.samples, np.ndarray):
+            return self.samples.shape[2]
+        return min(sample.shape[1] for sample in self.samples)
+
+    @property
+    def longest(self) -> int:
+        """The largest number of time samples."""
+        if isinstance(self.samples, np.ndarray):
+            return self.samples.shape[2]
+        return max(sample.shape[1] for sample in self.samples)
+
+    def marker_channels(self) -> list[int]:
+        """Return the channels that are 0 but for rare whole numbers, unless most are such."""
+        first = self.samples[0]
+        sparse = np.flatnonzero(np.count_nonzero(first, axis=1) <= _RARE * first.shape[1])
+        if not 0 < len(sparse) <= self.n_channels / 2:
+            return []
+        values = np.hstack([self.samples[k][sparse] for k in evenly_spaced(len(self), 200)])
+        shares = np.mean(values != 0, axis=1)
+        are_whole = (values == np.round(values)).all(axis=1)
+        return sparse[are_whole & (shares > 0) & (shares <= _RARE)].tolist()
+
     def are_symmetric(self) -> bool:
         """Return whether the first sample is a symmetric matrix, which a signal never is."""
         first = self.samples[0]
@@ -167,8 +243,11 @@ class Signals:
 
     def map(self, function: Callable[[Array], Array]) -> Any:
         """Apply a function of stacks; return one stack, or a list if the lengths differ."""
-        recording = self.recordings[0] if len(self.recordings) == 1 else None
-        return with_recording(self._map(function), recording)
+        mapped = self._map(function)
+        recording = self.recordings[0].without_channels() if self.recordings else None
+        if isinstance(mapped, np.ndarray):
+            return sourced(mapped, for_each(recording, len(self)), self.spans)
+        return [sourced(sample, for_each(recording, 1), None, is_stack=False) for sample in mapped]
 
     def _map(self, function: Callable[[Array], Array]) -> Any:
         results: Any = None
@@ -189,130 +268,28 @@ class SignalBlocks(Signals):
     """Signals that have an axis of bands or windows. Their first block stands for all in checks."""
 
     def __init__(self, blocks: list[Signals]) -> None:
-        super().__init__(blocks[0].samples, None)
-        self.blocks, self.has_known_axes = blocks, False
+        super().__init__(blocks[0].samples, blocks[0].names)
+        self.blocks, self.has_known_axes = blocks, blocks[0].has_known_axes
         for index, signals in enumerate(blocks):
             signals.block = index
 
-    @classmethod
-    def read(cls, X: Any, axis: int, rowvar: bool) -> "SignalBlocks":
-        """Read a 4-D array, or a list of 3-D samples that may differ in length."""
-        if axis not in (1, 2, 3, -1, -2, -3):
-            raise ValueError(f"block_axis must be None, or from 1 to 3 or -3 to -1, not {axis!r}.")
-        is_list = isinstance(X, list | tuple) and len(X) > 0
-        stacks = (
-            [as_numbers(item, f"X[{k}]")[None] for k, item in enumerate(X)]
-            if is_list
-            else [as_numbers(X, "X")]
-        )
-        for index, stack in enumerate(stacks):
-            if stack.ndim != 4 or not stack.size or stack.shape[axis] != stacks[0].shape[axis]:
-                found = (
-                    f"X[{index}] has shape {stack.shape[1:]}"
-                    if is_list
-                    else f"X has shape {stack.shape}"
-                )
-                raise ValueError(
-                    f"With block_axis={axis}, all samples need channels, times and the same number "
-                    f"of blocks, but {found}. For signals without blocks, leave it at None."
-                )
-        by_block = zip(*(np.moveaxis(stack, axis, 0) for stack in stacks), strict=True)
-        blocks = ([one[0] for one in block] if is_list else block[0] for block in by_block)
-        return cls([read_signals(block, rowvar) for block in blocks])
+    def unpadded(self, strips_zeros: bool) -> "SignalBlocks":
+        return SignalBlocks([block.unpadded(strips_zeros) for block in self.blocks])
+
+    def with_channels(self, names: Names, what: str, when: str) -> "SignalBlocks":
+        return SignalBlocks([block.with_channels(names, what, when) for block in self.blocks])
 
 
-def _read_item(
-    item: Any, index: int, rowvar: bool
-) -> tuple[Sequence[Array] | Array, Names, Recording | None]:
-    """Return the samples in one item of a list; cross-validation makes lists of Epochs."""
-    if isinstance(item, Block) and item.ndim == 2:
-        names = item.feature_names
-        return [item.T], names if names and len(names) == item.shape[1] else None, None
-    if is_epochs(item):
-        return read_epochs(item)
-    if (table := as_table(item)) is not None:
-        values, names = table_values(table, table.columns, f"X[{index}]")
-        return [values.T], names, None
-    sample = as_numbers(item, f"X[{index}]")
-    if sample.ndim != 2:
-        raise _shape_error(f"X[{index}] has shape {sample.shape}")
-    return [sample if rowvar else sample.T], None, None
-
-
-def _shape_error(found: str) -> ValueError:
-    return ValueError(
-        f"X must have shape (n_samples, n_channels, n_times), or be a list of 2-D samples, but "
-        f"{found}. For a long table use group_rows, or pass groups= with each row's group; for a "
-        "single sample pass [X]."
-    )
-
-
-def read_signals(X: Any, rowvar: bool) -> Signals:
-    """Read epochs, a ragged list, blocks, tables or MNE Epochs."""
-    if is_table(X):
-        raise _shape_error("it is a table")
-    if is_epochs(X):
-        data, names, recording = read_epochs(X)
-        signals = Signals(data, names)
-        signals.recordings = [recording]
-        return signals
-    holds_objects = getattr(X, "dtype", None) == object and np.ndim(X) == 1  # noqa: E721
-    if isinstance(X, list | tuple) or holds_objects:
-        return _read_list(list(X), rowvar)
-    stack = as_numbers(X, "X")
-    if stack.ndim == 4:
+def positions_of(wanted: Names, names: Names, what: str, when: str) -> list[int] | None:
+    """Return where the wanted channels stand among the named ones, unless nothing is to move."""
+    if names is None or wanted is None or names == wanted:
+        return None
+    if missing := [name for name in wanted if name not in names]:
+        extra = [name for name in names if name not in wanted]
         raise ValueError(
-            f"X must have shape (n_samples, n_channels, n_times), but it has shape {stack.shape}. "
-            "For signals with an axis of bands or windows, use CovarianceDescriptor(block_axis=)."
+            f"The channels of {what} are not those {when}: {missing} are missing or marked bad"
+            + (f", and {extra} are new" if extra else "")
+            + ". In MNE, call interpolate_bads() before you set the reference, or mark the same "
+            "channels as bad in all recordings."
         )
-    if stack.ndim != 3 or not stack.size:
-        raise _shape_error(f"it has shape {stack.shape}")
-    signals = Signals(stack if rowvar else stack.swapaxes(1, 2), None)
-    if isinstance(X, Recorded) and X.recording is not None:
-        signals.recordings = [X.recording]
-    signals.has_known_axes = bool(signals.recordings)
-    return signals
-
-
-def _read_list(items: list[Any], rowvar: bool) -> Signals:
-    samples: list[Array] = []
-    first_names, recordings = None, {}
-    for index, item in enumerate(items):
-        found, names, recording = _read_item(item, index, rowvar)
-        recordings[recording] = True
-        first_names = first_names if index else names
-        check_names(names, first_names, f"X[{index}]", "in X[0]")
-        samples.extend(found)
-        if len(samples[-1]) != len(samples[0]):
-            raise ValueError(
-                f"X[{index}] has {len(samples[-1])} channels, but X[0] has {len(samples[0])}. "
-                f"Arrays are read with their channels in {'rows' if rowvar else 'columns'}; "
-                f"rowvar={not rowvar} turns that round."
-            )
-    if not samples:
-        raise _shape_error("it is empty")
-    ids = [item.group if isinstance(item, Block) else None for item in items]
-    signals = Signals(samples, first_names, None if any(one is None for one in ids) else ids)
-    signals.recordings = list(filter(None, recordings))
-    signals.has_known_axes = (
-        isinstance(items[0], Block) or is_table(items[0]) or is_epochs(items[0])
-    )
-    return signals
-
-
-def check_names(names: Names, expected: Names, what: str, when: str) -> None:
-    """Refuse channels that differ from the expected ones, if both are named."""
-    if names is None or expected is None or names == expected:
-        return
-    missing, extra = (
-        [c for c in expected if c not in names],
-        [c for c in names if c not in expected],
-    )
-    if missing or extra:
-        found = f"{missing} are missing or marked bad, and {extra} are new"
-    else:
-        moved = [(c, e) for c, e in zip(names, expected, strict=True) if c != e]
-        found = f"{[c for c, _ in moved[:6]]} stand where {[e for _, e in moved[:6]]} stood"
-    raise ValueError(
-        f"The channels of {what} are not those {when}: {found}. Select and order them alike."
-    )
+    return [names.index(name) for name in wanted]

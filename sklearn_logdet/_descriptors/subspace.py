@@ -7,25 +7,27 @@ import numpy as np
 from .._utils.base import ChannelNamesMixin
 from .._utils.types import Array
 from .._utils.validation import as_symmetric, check_count, check_option
+from .reading import read_blocks, read_signals
 from .shrinkage import clear_channels, is_flat, moments
-from .signals import SignalBlocks, Signals, read_signals
+from .signals import SignalBlocks, Signals
+from .survey import unspoilt_rows
 from .transformer import SignalTransformer
 
 # Rounding to float32 leaves eigenvalues near 1e-7 in a correlation matrix; sensors stay above 1e-5.
 _RANK_FLOOR = 1e-6
 
 
-def pooled_covariance(signals: Signals) -> Array:
-    """Return the mean of the trials' sample covariances."""
+def pooled_covariance(signals: Signals, rows: Array | None = None) -> Array:
+    """Return the mean sample covariance of all trials, or of some."""
     total = np.zeros((signals.n_channels,) * 2, signals.dtype)
-    for indices, stack in signals.batches():
+    for indices, stack in signals.batches(rows):
         means, covariances = moments(stack)
         variances = covariances.diagonal(0, 1, 2).real
         signals.check_variances(indices, stack, variances)
         if (flat := is_flat(variances, means)).any():
             clear_channels(covariances, flat)
         total += covariances.sum(axis=0)
-    return total / len(signals)
+    return total / len(signals if rows is None else rows)
 
 
 def principal_filters(covariance: Array) -> tuple[Array, Array]:
@@ -79,7 +81,7 @@ class CommonSubspace(ChannelNamesMixin, SignalTransformer):
 
     def _read_signals(self, X: Any, rowvar: bool) -> Signals:
         if self.acts_on == "matrices" and getattr(X, "ndim", 0) == 4:
-            return SignalBlocks.read(X, 1, rowvar)
+            return read_blocks(X, 1, rowvar)
         return read_signals(X, rowvar)
 
     def _fit(self, signals: Signals, y: Any) -> None:
@@ -88,7 +90,7 @@ class CommonSubspace(ChannelNamesMixin, SignalTransformer):
             n = signals.n_channels
             filters, _ = principal_filters(_matrices(signals).reshape(-1, n, n).mean(axis=0))
         else:
-            filters, _ = principal_filters(pooled_covariance(signals))
+            filters, _ = principal_filters(pooled_covariance(signals, unspoilt_rows(signals)))
         self.rank_ = len(filters)
         if self.rank is not None:
             self.rank_ = check_count(

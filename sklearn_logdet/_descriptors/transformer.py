@@ -4,13 +4,15 @@ import warnings
 from typing import Any, Self
 
 from .._samples.domains import WithDomains
+from .._samples.sourced import with_spans
 from .._utils.base import StackEstimator, StackOutputMixin, atomic
 from .._utils.indices import evenly_spaced
 from .._utils.tables import as_table, is_table
 from .columns import clocks_among, names_a_column
 from .epochs import Recording
 from .grouping import group_rows
-from .signals import Signals, check_names, read_signals
+from .reading import read_signals
+from .signals import SignalBlocks, Signals
 
 
 class SignalEstimator(StackEstimator):
@@ -18,6 +20,7 @@ class SignalEstimator(StackEstimator):
 
     rowvar: bool | None
     _depends_on: tuple[str, ...] = ("band",)  # See `Recording.check_matches`.
+    _strips_zeros = True  # Whether zeros at a trial's ends can be padding.
 
     @property
     def _takes_signals(self) -> bool:
@@ -44,23 +47,31 @@ class SignalEstimator(StackEstimator):
             if reset:
                 self.n_features_in_ = X.n_channels
             return X, y
+        # Aligning each domain undoes its own projectors.
+        aspects = self._depends_on + (() if isinstance(X, WithDomains) else ("projectors",))
         X = self._prepare(WithDomains.strip(X), reset)
         if groups is not None:
             X, y = self._group(X, y, groups, reset)
         signals = self._read_signals(X, self.rowvar is None or self.rowvar)
         if self._takes_signals:
             self._warn_if_misread(signals, reset)
+            signals = self._unpadded(signals, reset)
         if reset:
             _refuse_clocks(X, signals)
+            if self._takes_signals:
+                _warn_of_markers(signals)
             self.n_features_in_, self.channel_names_ = signals.n_channels, signals.names
             self._recording = tuple(signals.recordings[0]) if signals.recordings else None
         elif hasattr(self, "channel_names_"):
-            self._check_channels(signals)
+            signals = self._with_known_channels(signals)
         if (known := getattr(self, "_recording", None)) is not None:
             for recording in signals.recordings:
                 when = "in X[0]" if reset else "at fit"
-                recording.check_matches(Recording(*known), self._depends_on, when)
+                recording.check_matches(Recording(*known), aspects, when)
         return signals, y
+
+    def _unpadded(self, signals: Signals, reset: bool) -> Signals:
+        return signals.unpadded(self._strips_zeros)
 
     def _warn_if_misread(self, signals: Signals, reset: bool) -> None:
         if signals.are_symmetric():
@@ -79,14 +90,15 @@ class SignalEstimator(StackEstimator):
                 stacklevel=2,
             )
 
-    def _check_channels(self, signals: Signals) -> None:
-        check_names(signals.names, self.channel_names_, "X", "seen at fit")
+    def _with_known_channels(self, signals: Signals) -> Signals:
+        signals = signals.with_channels(self.channel_names_, "X", "seen at fit")
         if signals.n_channels != self.n_features_in_:
             raise ValueError(
                 f"X has {signals.n_channels} channels, but {type(self).__name__} was fitted on "
                 f"{self.n_features_in_}. If X has its channels on the other axis, transpose it, "
                 "or check rowvar."
             )
+        return signals
 
 
 class SignalTransformer(StackOutputMixin, SignalEstimator):
@@ -130,17 +142,30 @@ class SignalTransformer(StackOutputMixin, SignalEstimator):
     def transform(self, X: Any, groups: Any = None) -> Any:
         """Transform each sample, or each group in order of first appearance; see `fit`."""
         self._check_fitted()
-        return WithDomains.carry(X, self._transform(self._read(X, None, groups, reset=False)[0]))
+        signals, _ = self._read(X, None, groups, reset=False)
+        return WithDomains.carry(X, with_spans(self._transform(signals), signals.spans))
 
     @atomic
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Any:
         """Fit and transform, reading the signals once; see `fit`."""
-        return WithDomains.carry(X, self._fit_transform(*self._read(X, y, groups, reset=True)))
+        signals, y = self._read(X, y, groups, reset=True)
+        return WithDomains.carry(X, with_spans(self._fit_transform(signals, y), signals.spans))
+
+
+def _warn_of_markers(signals: Signals) -> None:
+    for channel in signals.marker_channels():
+        warnings.warn(
+            f"The {signals.name_channel(channel)} is 0 but for rare whole numbers, like a row of "
+            "event markers, which would give the labels away. Drop it, unless it is a signal.",
+            stacklevel=2,
+        )
 
 
 def _refuse_clocks(X: Any, signals: Signals) -> None:
     """Refuse a list of tables, one for each trial, that still have their time column."""
-    if not isinstance(signals.samples, list) or not is_table(first := next(iter(X))):
+    if isinstance(signals, SignalBlocks) or not isinstance(signals.samples, list):
+        return
+    if not is_table(first := next(iter(X))):
         return
     features = as_table(first).columns
     blocks = [signals.samples[k].T[:1000] for k in evenly_spaced(len(signals), 20)]

@@ -1,5 +1,6 @@
 """Cutting long recordings into windows."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +8,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils import Bunch
 
+from .._samples.sourced import as_spans, for_each, sourced
+from .._utils.indices import evenly_spaced
 from .._utils.tables import as_table
 from .._utils.types import Array
 from .._utils.validation import as_numbers, check_count
+from .annotations import annotated_labels, annotations_of, bad_times, read_raw
 from .columns import Columns, table_values
-from .epochs import good_channels, is_epochs
+from .epochs import Recording, is_epochs
 from .grouping import as_block, features_but_clocks, joint_codes, order_rows
 
 
@@ -22,6 +26,7 @@ def sliding_windows(
     *,
     y: Any = None,
     groups: Any = None,
+    descriptions: Sequence[str] | None = None,
     stretch: int | None = None,
     features: Sequence[Any] | None = None,
     sort_by: Any = None,
@@ -31,7 +36,8 @@ def sliding_windows(
     Parameters
     ----------
     X : array-like of shape (n_channels, n_times), MNE Raw, or table with a row for each time
-        Of a Raw, the good data channels are taken, and what is annotated as bad is left out.
+        Of a Raw, the good data channels are taken, its projectors are applied as for Epochs, and
+        what is annotated as bad is left out.
     size : int
         The time samples in a window.
     step : int, default=None
@@ -39,6 +45,9 @@ def sliding_windows(
     y, groups : array-like of shape (n_times,) or column name, default=None
         The label, and the run or subject, at each time. For a Raw, ``y="annotations"`` keeps only
         what is annotated, with the descriptions as labels.
+    descriptions : list of str, default=None
+        With ``y="annotations"``, those that are labels. None is all that have a duration. Two of
+        them must not overlap.
     stretch : int, default=None
         Also cut the recording after every this many time samples, so that a long one has several
         ``ids``.
@@ -51,7 +60,8 @@ def sliding_windows(
         ``X`` holds the windows, as every descriptor takes them. They are read-only views: of your
         array, or of one copy of a table or a Raw. ``y``, ``groups`` and ``starts`` hold each one's
         label, group, and first time sample or row. Windows that overlap have equal ``ids``: pass
-        those as ``groups`` to a splitter.
+        those as ``groups`` to a splitter. Like Epochs, the windows of a Raw are checked against
+        those seen at ``fit``; ``np.asarray`` gives plain numbers, which cannot be.
 
     Examples
     --------
@@ -62,11 +72,22 @@ def sliding_windows(
     """
     size = check_count(size, "size, in time samples,", least=2)
     step = size if step is None else check_count(step, "step, in time samples,")
-    table, is_left_out = as_table(X), None
-    if table is None:
-        if features is not None or sort_by is not None:
-            raise ValueError("features and sort_by would be ignored, since X is no table.")
-        signals, y, is_left_out = _read_raw(X, y) if is_epochs(X) else (as_numbers(X, "X"), y, None)
+    table, recording, cuts, is_left_out = as_table(X), None, None, None
+    by_annotations = is_epochs(X) and isinstance(y, str) and y == "annotations"
+    if descriptions is not None and not by_annotations:
+        raise ValueError("descriptions would be ignored. Pass a Raw, and y='annotations'.")
+    if table is None and (features is not None or sort_by is not None):
+        raise ValueError("features and sort_by would be ignored, since X is no table.")
+    if is_epochs(X):
+        signals, recording = read_raw(X)
+        annotations = annotations_of(X)
+        is_left_out, cuts = bad_times(annotations, X.n_times)
+        if by_annotations:
+            chosen = [descriptions] if isinstance(descriptions, str) else descriptions
+            y = annotated_labels(annotations, chosen, X.n_times, recording.sfreq)
+            is_left_out |= y == ""
+    elif table is None:
+        signals = as_numbers(X, "X")
         if signals.ndim != 2 or not signals.size:
             raise ValueError(f"X must have shape (n_channels, n_times), not {signals.shape}.")
     columns = Columns(table, signals.shape[1] if table is None else len(table))
@@ -81,7 +102,7 @@ def sliding_windows(
         values, names = table_values(table, features, "X")
         signals = values.take(order, axis=0).T
 
-    marks = [mark[order] for mark in (codes, labels, is_left_out) if mark is not None]
+    marks = [mark[order] for mark in (codes, labels, cuts, is_left_out) if mark is not None]
     if stretch is not None:
         marks.append(np.arange(len(order)) // check_count(stretch, "stretch", least=size))
     starts, ids = _starts(marks, size, step)
@@ -94,12 +115,15 @@ def sliding_windows(
             "y out, and index it with the starts."
         )
     every = sliding_window_view(signals, size, axis=1).swapaxes(0, 1)
+    spans = as_spans(_fingerprint(signals), starts, starts + size) if step < size else None
     if table is not None:
-        windows = np.fromiter((as_block(every[start].T, names) for start in starts), object)
-    elif (np.diff(starts) == step).all():
-        windows = every[starts[0] : starts[-1] + 1 : step]
+        blocks = (
+            as_block(every[start].T, names, spans=None if spans is None else spans[k : k + 1])
+            for k, start in enumerate(starts)
+        )
+        windows = np.fromiter(blocks, object)
     else:
-        windows = np.fromiter((every[start] for start in starts), object)
+        windows = _views(every, starts, step, recording, spans)
     rows = order[starts]
     return Bunch(
         X=windows,
@@ -119,19 +143,21 @@ def _starts(marks: list[Array], size: int, step: int) -> tuple[Array, Array]:
     return bounds[ids] + step * (np.arange(len(ids)) - (counts.cumsum() - counts)[ids]), ids
 
 
-def _read_raw(raw: Any, y: Any) -> tuple[Array, Any, Array]:
-    """Return the signals, the labels, and which times to leave out."""
-    if not hasattr(raw, "first_time"):
-        raise ValueError("X is cut into epochs already. Pass an MNE Raw.")
-    notes, by_notes = raw.annotations, isinstance(y, str) and y == "annotations"
-    edges = np.round(
-        (notes.onset - raw.first_time + [[0], [1]] * notes.duration) * raw.info["sfreq"]
+def _views(
+    every: Array, starts: Array, step: int, recording: Recording | None, spans: Array | None
+) -> Array:
+    """Return some of the windows as one stack if they are evenly spaced, or else as objects."""
+    if (np.diff(starts) == step).all():
+        stack = every[starts[0] : starts[-1] + 1 : step]
+        return sourced(stack, for_each(recording, len(starts)), spans)
+    recordings = for_each(recording, 1)
+    windows = (
+        sourced(every[start], recordings, None if spans is None else spans[k : k + 1], False)
+        for k, start in enumerate(starts)
     )
-    labels, is_bad = np.full(raw.n_times, "", object), np.zeros(raw.n_times, bool)
-    for (start, stop), text in zip(edges.T.clip(0).astype(int), notes.description, strict=True):
-        if text.lower().startswith(("bad", "edge")):  # The joint of two recordings has no duration.
-            is_bad[start : max(stop, start + 1)] = True
-        else:
-            labels[start:stop] = str(text)
-    is_unusable = is_bad | (by_notes & (labels == ""))
-    return raw.get_data(picks=good_channels(raw)), labels if by_notes else y, is_unusable
+    return np.fromiter(windows, object)
+
+
+def _fingerprint(signals: Array) -> int:
+    """Return a number that tells this recording from others, in any process."""
+    return zlib.crc32(signals[:, evenly_spaced(signals.shape[1], 256)].tobytes())

@@ -17,11 +17,15 @@ from .._samples.matrices import MatrixSamples
 from .._samples.reading import as_samples
 from .._utils.base import StackEstimator
 from .._utils.indices import evenly_spaced
+from .._utils.spoilt import spoilt_samples
 from .._utils.types import Array
 from ..divergences._alpha_beta.divergence import AlphaBeta, check_point_unset, resolve_measure
 from ..divergences._measure import Measure
 
 _SUSPICIOUS_SCALE = 1e3  # Milli against micro is 1e6 in a covariance, and 1e3 in a tensor.
+# A running centroid keeps its samples until it has this many. In one that began as an artefact,
+# each later sample would count as the outlier.
+OPENING_SAMPLES = 16
 
 
 class DescriptorEstimator(StackEstimator):
@@ -54,6 +58,15 @@ class DescriptorEstimator(StackEstimator):
         if is_new and not any_scale and self._scale_range and isinstance(samples, MatrixSamples):
             warn_if_far(samples.log_scales, *self._scale_range)
         return samples
+
+
+def spoilt_matrices(samples: Samples, rows: Array, targets: Array, is_regression: bool) -> Array:
+    """Mark those of some samples that are `spoilt_samples` by their diagonals."""
+    is_spoilt = np.zeros(len(rows), bool)
+    for stack in samples.stacks if isinstance(samples, MatrixSamples) and rows.size else ():
+        variances = stack.diagonal(0, -2, -1).real[rows].reshape(len(rows), -1, stack.shape[-1])
+        is_spoilt |= spoilt_samples(np.log(variances), targets, is_regression)
+    return is_spoilt
 
 
 def scale_range(log_scales: Array) -> tuple[float, float, float]:

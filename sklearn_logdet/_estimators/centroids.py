@@ -15,6 +15,7 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from .._pairwise.copies import first_copies, merged_copies
 from .._pairwise.functions import check_comparable
 from .._pairwise.sources import Computed
 from .._samples.blocks import Blocks
@@ -24,7 +25,8 @@ from .._utils.base import atomic
 from .._utils.types import Array
 from .._utils.validation import as_classes, check_count, check_option, check_real, check_weights
 from ..divergences._interface import Divergence, Iteration
-from .base import PairwiseEstimator
+from .base import OPENING_SAMPLES, PairwiseEstimator, spoilt_matrices
+from .calibration import fit_softmax, has_evidence, log_imbalance
 
 
 class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseEstimator):
@@ -57,6 +59,8 @@ class _CentroidEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Pair
 class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     """Classify matrices by the nearest class centroid: the minimum-distance-to-mean rule.
 
+    The few samples in which a channel's power is grossly unlike that in their class are left out.
+
     Parameters
     ----------
     alpha, beta : float, default=0.5
@@ -84,6 +88,9 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     >>> model.centroids_.ravel().round(6)
     array([50.,  2.])
     """
+
+    _opening: tuple[MatrixSamples, Array, Array] | None = None  # With their labels and weights.
+    _inverse_temperature, _share_of_prior = 2.0, 0.0
 
     def __init__(
         self,
@@ -115,8 +122,9 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     ) -> Self:
         """Update the centroids with more samples, in constant memory.
 
-        Earlier samples count as their centroid, with their total weight. That equals `fit` on all
-        samples for the arithmetic and harmonic means, and approaches it otherwise.
+        Once a class has 16 samples, earlier ones count as their centroid, with their total weight.
+        That equals `fit` on all samples for the arithmetic and harmonic means, and approaches it
+        otherwise.
 
         Parameters
         ----------
@@ -134,23 +142,29 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
         self : object
         """
         is_first = not hasattr(self, "classes_")
-        matrices = (
-            self._fit_matrices(X) if is_first else as_matrices(self._query_source(X).descriptors())
-        )
+        if is_first:
+            matrices = self._fit_matrices(X)
+        else:  # The first few samples may be the artefacts.
+            matrices = as_matrices(self._read_queries(X, any_scale=self._opening is not None))
         labels, weights = as_classes(y, len(matrices)), check_weights(sample_weight, len(matrices))
         listed = [labels] if classes is None else [labels, np.asarray(classes)]
+        summarised = labels[:0]
         if not is_first:
-            seen = self.class_totals_ > 0
-            matrices = matrices.followed_by([as_matrices(self._training.descriptors())])
-            labels, weights = (
-                np.append(labels, self.classes_[seen]),
-                np.append(weights, self.class_totals_[seen]),
-            )
+            matrices, labels, weights, summarised = self._with_history(matrices, labels, weights)
             listed.append(self.classes_)
         if len({part.dtype.kind in "OU" for part in listed}) > 1:
             raise ValueError("The labels mix numbers and text. Use one type throughout.")
         self.classes_: Array = np.unique(np.concatenate(listed))
         codes = np.searchsorted(self.classes_, labels)
+        counts = np.bincount(codes, weights > 0)[codes]
+        is_early = (weights > 0) & (counts < OPENING_SAMPLES) & ~np.isin(labels, summarised)
+        rows = np.flatnonzero(is_early)
+        self._opening = (matrices[rows], labels[rows], weights[rows]) if rows.size else None
+        if not (is_first or summarised.size):
+            self._describe_training(matrices)
+        rows = np.flatnonzero((weights > 0) & ~np.isin(labels, summarised))
+        weights[rows[spoilt_matrices(matrices, rows, codes[rows], False)]] = 0
+
         self.class_totals_: Array = np.bincount(codes, weights, len(self.classes_))
         present = self.class_totals_.nonzero()[0]
         means = self._measure.class_means(
@@ -160,7 +174,46 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
         self.centroids_[present] = means
         self._training = Computed(matrices.like(means))
         self._n_features_out = len(self.classes_)
+        if is_first:
+            self._calibrate(matrices, np.searchsorted(present, codes), weights)
         return self
+
+    def _with_history(
+        self, matrices: MatrixSamples, labels: Array, weights: Array
+    ) -> tuple[MatrixSamples, Array, Array, Array]:
+        """Add what stands for the earlier samples; also name the classes of the centroids."""
+        seen = self.class_totals_ > 0
+        classes, totals = self.classes_[seen], self.class_totals_[seen]
+        parts = [] if self._opening is None else [self._opening]
+        older = np.flatnonzero(~np.isin(classes, parts[0][1] if parts else classes[:0]))
+        if older.size:
+            centroids = as_matrices(self._training.descriptors())
+            parts.append((centroids[older], classes[older], totals[older]))
+        samples, their_labels, their_weights = zip(*parts, strict=True)
+        return (
+            matrices.followed_by(list(samples)),
+            np.concatenate([labels, *their_labels]),
+            np.concatenate([weights, *their_weights]),
+            classes[older],
+        )
+
+    def _calibrate(self, matrices: MatrixSamples, codes: Array, weights: Array) -> None:
+        """Fit the softmax on leave-one-out divergences, if the classes differ in size."""
+        self._share_of_prior, totals = 1.0, self.class_totals_[self.class_totals_ > 0]
+        if not (direction := log_imbalance(totals)).any():
+            return
+        rows, weights = merged_copies(codes, weights, first_copies(matrices))
+        others = 1 - weights / totals[codes[rows]]
+        if not has_evidence(tested := np.flatnonzero(others > 1e-9), codes[rows], weights):
+            return
+        rows, weights, others = rows[tested], weights[tested], others[tested]
+        divergences = self._divergences(Computed(matrices[rows]), self._training)
+        # Without a sample, its own centroid would lie so much farther off.
+        divergences[np.arange(len(rows)), codes[rows]] /= others**2
+        self._inverse_temperature, offsets = fit_softmax(
+            -divergences, codes[rows], weights, np.ones(len(totals)), totals
+        )
+        self._share_of_prior = float(offsets @ direction / (direction @ direction))
 
     def _to_centroids(self, X: Any) -> Array:
         found = super()._to_centroids(X)
@@ -174,8 +227,13 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
         return self.classes_[self.class_totals_ > 0][nearest]
 
     def predict_proba(self, X: Any) -> Array:
-        """Return the softmax of -2 D, which at (0, 0) is minus the squared Riemannian distance."""
-        return softmax(-2 * self._to_centroids(X), axis=1)
+        """Return the softmax of -2 D, which at (0, 0) is minus the squared Riemannian distance.
+
+        If the classes differ in size, it is calibrated for their shares, which `predict` ignores.
+        """
+        scores, seen = -self._inverse_temperature * self._to_centroids(X), self.class_totals_ > 0
+        scores[:, seen] += self._share_of_prior * log_imbalance(self.class_totals_[seen])
+        return softmax(scores, axis=1)
 
 
 class _Run(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import median_abs_deviation
 from sklearn.base import OutlierMixin
 
+from .._pairwise.copies import first_copies
 from .._samples.blocks import Blocks
 from .._samples.matrices import MatrixSamples
 from .._samples.reading import as_matrices
@@ -187,6 +188,9 @@ class LogDetOutlierDetector(OutlierMixin, DescriptorEstimator):
     def _learn(self, X: MatrixSamples) -> None:
         rate = check_real(self.false_alarm_rate, "false_alarm_rate", above=0, most=0.5)
         measure = resolve_measure(self.divergence, self.alpha, self.beta, None)
+        known, distinct = X, np.unique(first_copies(X))
+        if _LEAST_TRIALS <= len(distinct) < len(X):  # Copies would leave the norm no spread.
+            X = X[distinct]
         first_scores = _Norm(X, measure, self.n_jobs).scores(X)
         ordinary = np.flatnonzero(first_scores <= _gross_limit(first_scores))
         self._norm = _Norm(X[ordinary], measure, self.n_jobs)
@@ -202,7 +206,7 @@ class LogDetOutlierDetector(OutlierMixin, DescriptorEstimator):
         # A tail that is extrapolated from a handful of scores can run beyond any artefact.
         self.offset_ = -(min(threshold, limit) if len(X) < 30 else threshold)
         self.centroid_ = self._norm.centre.matrices[0]
-        self._known, self._pending, self._n_pending = (X,), (), 0
+        self._known, self._pending, self._n_pending = (known,), (), 0
 
     def _queries(self, X: Any) -> MatrixSamples:
         samples = as_matrices(self._read_queries(X, any_scale=True))

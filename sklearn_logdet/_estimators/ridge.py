@@ -4,12 +4,15 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.spatial.distance import squareform
+from scipy.stats import median_abs_deviation
 
 from .._utils.indices import slices
 from .._utils.storage import Stored
 from .._utils.types import Array
 
 RELATIVE_RIDGES = np.geomspace(0.003, 30, 13)  # Times the mean eigenvalue.
+_LEAST_SPREAD = 0.1  # Of the typical squared distance. A few distances may be alike by chance.
 
 
 def _centred(kernel: Array, weights: Array) -> tuple[Array, Array]:
@@ -93,6 +96,20 @@ class Ridge(Stored, tag="ridge"):
         shrunk = projected / (values + scale * self.relative_ridge)[:, None]
         self.coefficients = basis @ (vectors @ shrunk)
         self.intercept = level - means @ self.coefficients
+        return self
+
+    def fit_nearest_mean(self, kernel: Array, indicators: Array, weights: Array) -> Self:
+        """Score each class by minus the squared distance from its mean, over the spread of such.
+
+        That needs no ridge, and so serves where too few samples can be held out to choose one.
+        """
+        shares = indicators * weights[:, None] / (weights @ indicators)
+        squares = 2 - 2 * squareform(kernel, checks=False)
+        spread = median_abs_deviation(squares, scale="normal")
+        unit = max(spread, _LEAST_SPREAD * np.median(squares), 1e-12)
+        self.relative_ridge = np.nan
+        self.coefficients = 2 * shares / unit
+        self.intercept = -np.vecdot(shares, kernel @ shares, axis=0) / unit
         return self
 
     def predict(self, rows: Array) -> Array:

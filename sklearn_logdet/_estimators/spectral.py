@@ -8,7 +8,8 @@ import numpy as np
 import sklearn  # Its slow cluster module is imported on first use.
 from scipy import sparse
 from sklearn.base import ClusterMixin
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import check_random_state
 
 from .._pairwise.functions import pairwise_divergences, row_blocks, to_kernel
@@ -22,6 +23,7 @@ from .._utils.types import Array
 from .._utils.validation import check_count, check_option, check_real
 from ..divergences._interface import Divergence
 from . import graphs
+from .cluster_score import separation
 from .kernel import KernelEstimator
 from .neighbors import inverse_distances, winners
 
@@ -182,6 +184,13 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
             graph = build(source)
             self.labels_ = self._cluster_graph(source, graph, firsts, size, rng)
             self.affinity_matrix_ = as_configured(graph)
+        if (found := len(np.unique(self.labels_))) < self.n_clusters:
+            warnings.warn(
+                f"Only {found} of {self.n_clusters} clusters are used: X has too few distinct "
+                "samples. Lower n_clusters.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         self._training = source
         return self
 
@@ -277,15 +286,13 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Score the labels that `predict` gives X, so that a search can tune the clustering.
 
-        With y, it is their adjusted Rand index. Without, it is their silhouette among at most 2000
-        samples, always under the default divergence, so that different (alpha, beta) compare.
+        With y, it is their adjusted Rand index. Without, it is the log-likelihood that each sample
+        gains, against a single cluster, if the clusters are Gaussian. That is taken among at most
+        2000 samples, always under the default divergence, so that different (alpha, beta) compare.
         """
         queries = self._query_source(X)
         if y is not None:
             return adjusted_rand_score(y, self._vote(queries, self._training, self.labels_))
         queries = queries[evenly_spaced(len(queries), _DENSE_LIMIT)]
         labels = self._vote(queries, self._training, self.labels_)
-        if not 1 < len(np.unique(labels)) < len(labels):
-            return -1.0
-        distances = np.sqrt(pairwise_divergences(queries.descriptors(), n_jobs=self.n_jobs))
-        return float(silhouette_score(distances, labels, metric="precomputed"))
+        return separation(pairwise_divergences(queries.descriptors(), n_jobs=self.n_jobs), labels)

@@ -16,13 +16,17 @@ from sklearn.utils.metaestimators import available_if
 
 from .._pairwise.functions import row_blocks
 from .._pairwise.sources import Source
+from .._samples.domains import WithDomains
 from .._samples.matrices import MatrixSamples
+from .._samples.sourced import spans_of
 from .._utils.base import atomic
 from .._utils.indices import above_diagonal
+from .._utils.overlaps import redundancy, splits_in_time
+from .._utils.spoilt import wild_targets
 from .._utils.types import Array
 from .._utils.validation import as_classes, as_targets, check_real, check_weights, class_weights
 from ..divergences._interface import Divergence
-from .calibration import fit_inverse_temperature
+from .calibration import fit_softmax, has_evidence
 from .kernel import KernelEstimator
 from .tuning import Task, indicators, standard_deviation
 
@@ -150,8 +154,9 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     symmetrize : {"mean", "jensen", None}, default="mean"
         See `LogDetKernel`.
     probability : bool, default=False
-        Enables `predict_proba`: a softmax of the class margins, at a temperature fitted by
-        five-fold cross-validation. `predict` then returns the most probable class.
+        Enables `predict_proba`: a softmax of the class margins, with a temperature and a share of
+        the classes' sizes that five-fold cross-validation fits. `predict` then returns the most
+        probable class.
     class_weight : dict or "balanced", default=None
         As in scikit-learn's SVC, except that "balanced" counts each sample by its weight.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
@@ -192,6 +197,8 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     >>> LogDetSVC().fit(X[:40], y[:40]).score(X[40:], y[40:])
     1.0
     """
+
+    _offsets: Array | float = 0.0  # Of the classes' log-probabilities.
 
     def __init__(
         self,
@@ -262,12 +269,17 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         task = Task(indicators(codes), weights * of_classes[codes], self._given_C())
         kernel = self._fit_machine(machine, source, labels, weights, task)
         self.support_, self.n_support_ = used[machine.support_], machine.n_support_
-        self._inverse_temperature = (
-            self._calibrate(kernel, codes, weights) if self.probability else None
-        )
+        self._inverse_temperature: Any = None
+        if self.probability:
+            spans = spans_of(WithDomains.strip(X))
+            self._inverse_temperature, self._offsets = self._calibrate(
+                kernel, codes, weights, of_classes, None if spans is None else spans[used]
+            )
         return self
 
-    def _calibrate(self, kernel: Array, codes: Array, weights: Array) -> float:
+    def _calibrate(
+        self, kernel: Array, codes: Array, weights: Array, of_classes: Array, spans: Array | None
+    ) -> tuple[float, Array]:
         # Copies become one sample, or they would be tested on each other.
         copies = np.column_stack([(kernel == kernel.diagonal()[:, None]).argmax(axis=1), codes])
         _, firsts, owners = np.unique(copies, axis=0, return_index=True, return_inverse=True)
@@ -291,10 +303,18 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
             seed = self.random_state
             folds = StratifiedKFold(n_folds, shuffle=seed is not None, random_state=seed)
             splits = list(folds.split(codes, codes))
+        if spans is not None:
+            spans = spans[firsts]
+            in_time = splits_in_time(spans, codes, 5)
+            if sum(len(b) for a, b in in_time if len(set(codes[a])) == n_classes) == len(codes):
+                splits = in_time
         margins = np.empty((len(codes), n_classes))
         for train, test in splits:
             margins[test] = worst_margins(train, test)
-        return fit_inverse_temperature(margins, codes, weights)
+        sizes = np.bincount(codes, weights)
+        if not has_evidence(everyone, codes, weights):  # The margins alone then decide.
+            sizes = of_classes = np.ones(n_classes)
+        return fit_softmax(margins, codes, weights, of_classes, sizes, redundancy=redundancy(spans))
 
     def _one_vs_one_margins(self, kernel: Array) -> Array:
         return _margin_table(kernel @ self._coefficients + self.intercept_, len(self.classes_))
@@ -327,17 +347,17 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
     def decision_function(self, X: Any) -> Array:
         """Return the margins, in the shape that scikit-learn's SVC gives them.
 
-        With `probability` and several classes, "ovr" gives each class's worst margin.
+        With `probability` they are shifted to agree with `predict`, and for several classes "ovr"
+        gives each class's worst margin.
         """
         self._check_fitted()
-        if (
-            self._inverse_temperature is not None
-            and len(self.classes_) > 2
-            and self.decision_function_shape == "ovr"
-        ):
-            return self._apply(X, self._worst_margins)
+        shifts = np.zeros(len(self.classes_))
+        if is_calibrated := self._inverse_temperature is not None:
+            shifts += self._offsets / self._inverse_temperature
         if len(self.classes_) == 2:
-            return self._apply(X, self._first_margin)
+            return self._apply(X, self._first_margin) + (shifts[1] - shifts[0]) / 2
+        if is_calibrated and self.decision_function_shape == "ovr":
+            return self._apply(X, self._worst_margins) + shifts
         return self._by_machine(X, "decision_function")
 
     @available_if(lambda self: self.probability)
@@ -346,7 +366,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         margins = self._apply(X, self._worst_margins)
         if self._inverse_temperature is None:
             raise ValueError("This LogDetSVC was fitted with probability=False; fit it again.")
-        return log_softmax(self._inverse_temperature * margins, axis=1)
+        return log_softmax(self._inverse_temperature * margins + self._offsets, axis=1)
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: Any) -> Array:
@@ -374,6 +394,9 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         The values in use.
     support_ : ndarray of shape (n_support,)
         Indices of the support descriptors.
+    outliers_ : ndarray
+        With ``C="auto"``, the samples that were left out for a wild target: see
+        `LogDetRegressorCV`.
     svm_ : sklearn.svm.SVR
         The machine. ``dual_coef_`` and ``intercept_`` are repeated here, in the units of y.
     """
@@ -418,7 +441,19 @@ class LogDetSVR(RegressorMixin, _SupportVectorMachine):
         """Fit on descriptors X of shape (n_samples, n, n), their targets and optional weights."""
         source = self._fit_source(X)
         targets = column_or_1d(as_targets(y, len(source)), warn=True)
-        used, source, targets, weights = _with_weight(source, targets, sample_weight)
+        weights = check_weights(sample_weight, len(source))
+
+        def refit(weights: Array) -> Array:
+            return self._fit(source, targets, weights).predict(source)
+
+        is_wild = np.zeros(len(source), bool)
+        if self._given_C() is None:  # The unit of y and the tuning rest on squares.
+            is_wild = wild_targets(targets, weights, refit)
+        self.outliers_ = np.flatnonzero(is_wild)
+        return self._fit(source, targets, weights * ~is_wild)
+
+    def _fit(self, source: Source, targets: Array, weights: Array) -> Self:
+        used, source, targets, weights = _with_weight(source, targets, weights)
         C = self._given_C()
         unit = standard_deviation(targets, weights) if C is None else 1.0
         machine = SVR(

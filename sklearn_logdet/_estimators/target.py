@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._descriptors.filter_bank import FilterBankCovariance
 from .._samples.domains import WithDomains
-from .._utils.base import StackEstimator, atomic
+from .._utils.base import StackEstimator, atomic, steps_of
 from .._utils.types import Array
 from .._utils.validation import as_classes, as_labels
 from .ensemble.on_descriptors import LogDetClassifierCV
@@ -31,6 +31,7 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, StackEstimator):
     It puts the domains into `WithDomains` for you. Its `fit` asks for the arguments that MOABB's
     evaluations route, so it serves in all of them. What you pass to `predict` is taken to be the
     target subject. If `fit` saw none of the target's trials, each call is aligned by itself.
+    The bands of a filter-bank paradigm are added up for Auto and for `FilterBankCovariance`.
 
     Parameters
     ----------
@@ -67,7 +68,7 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, StackEstimator):
             raise ValueError("Pass X without its domains, and the domains as subjects=.")
         if (X_target_labeled is None) != (y_target_labeled is None):
             raise ValueError("Pass X_target_labeled and y_target_labeled together.")
-        X = self._prepare(X, reset=True)
+        X = self._for_estimator(self._prepare(X, reset=True))
         labels, domains = as_classes(y, len(X)), np.zeros(len(X), int)
         if subjects is not None:
             for code, rows in enumerate(
@@ -78,7 +79,7 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, StackEstimator):
         if X_target_labeled is not None:
             labels = np.append(labels, as_classes(y_target_labeled, len(X_target_labeled)))
             domains = np.append(domains, np.full(len(X_target_labeled), _TARGET))
-            X = _joined(X, X_target_labeled)
+            X = _joined(X, self._for_estimator(X_target_labeled))
             if isinstance(model, AutoLogDetClassifier):
                 model.set_params(target_domain=_TARGET)
         if not (hasattr(model, "adapt") or _recentring_step(model) is not None):
@@ -88,7 +89,7 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, StackEstimator):
         self.estimator_ = model.fit(WithDomains(X, domains), labels)
         self.classes_ = model.classes_
         if X_target_unlabeled is not None:
-            self._adapt(_of_target(X_target_unlabeled))
+            self._adapt(_of_target(self._for_estimator(X_target_unlabeled)))
         return self
 
     def _adapt(self, X: WithDomains) -> None:
@@ -99,7 +100,15 @@ class TransferClassifier(ClassifierMixin, MetaEstimatorMixin, StackEstimator):
 
     def _call(self, method: str, X: Any) -> Array:
         self._check_fitted()
-        return getattr(self.estimator_, method)(_of_target(self._prepare(X, reset=False)))
+        X = self._for_estimator(self._prepare(X, reset=False))
+        return getattr(self.estimator_, method)(_of_target(X))
+
+    def _for_estimator(self, X: Any) -> Any:
+        """Add up the bands of MOABB's filter banks, for an estimator that finds its own."""
+        first = steps_of(self.estimator)[0]
+        is_auto = isinstance(first, AutoLogDetClassifier) and first.views is None
+        finds_bands = first is None or is_auto or isinstance(first, FilterBankCovariance)
+        return X.sum(axis=-1) if finds_bands and getattr(X, "ndim", 0) == 4 else X
 
     def predict(self, X: Any) -> Array:
         """Return the class of each of the target's trials."""

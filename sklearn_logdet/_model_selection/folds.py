@@ -29,8 +29,8 @@ from .._parallel.progress import progress
 from .._samples.base import Samples
 from .._samples.reading import as_samples
 from .._tiles import tiling
-from .._utils.memory import working_bytes
 from .._utils.lazy import lazy
+from .._utils.memory import working_bytes
 from .._utils.types import Array
 from ..divergences._measure import Measure
 from .cache import Cached, Table

@@ -33,6 +33,19 @@ def _firsts(keys: Array) -> Array:
     return firsts[owners]
 
 
+def merged_copies(y: Array, weights: Array, firsts_of: Array) -> tuple[Array, Array]:
+    """Return the distinct samples that have a weight, and the total of each one's copies.
+
+    `firsts_of` is as from `first_copies`. Copies with different targets stay apart.
+    """
+    used = np.flatnonzero(weights)
+    if (firsts_of == np.arange(len(y))).all():
+        return used, weights[used]
+    keys = np.column_stack([firsts_of, y])[used]
+    _, firsts, owners = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return np.sort(used[firsts]), np.bincount(owners.ravel(), weights[used])[firsts.argsort()]
+
+
 def without_surplus(Y: Samples, most: int) -> tuple[Array, Samples] | None:
     """Return the indices and the samples that are left with `most` copies of each, if that pays."""
     if _thinned.get(Y, (0,))[0] != most:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.base import StackOutputMixin, atomic
 from .._utils.validation import as_labels
+from .sourced import spans_of, with_spans
 
 _WOULD_BE_LOST = (
     "A step is reading WithDomains as a plain array, which would lose the domains. Wrap that step "
@@ -66,8 +67,10 @@ class WithDomains:
 
     @staticmethod
     def carry(X: Any, transformed: Any) -> Any:
-        """Give `transformed` the domains of X, if it has any."""
-        return WithDomains(transformed, X.domains) if isinstance(X, WithDomains) else transformed
+        """Give `transformed` the domains of X, and the spans of its windows, if it has any."""
+        if isinstance(X, WithDomains):
+            return WithDomains(WithDomains.carry(X.X, transformed), X.domains)
+        return with_spans(transformed, spans_of(X))
 
 
 class KeepDomains(MetaEstimatorMixin, StackOutputMixin, BaseEstimator):

@@ -9,7 +9,7 @@ import numpy as np
 from .storage import STORED_CLASSES, Stored
 
 State = dict[str, Any]
-FORMAT = 2  # A pickle without a number has format 1.
+FORMAT = 3  # A pickle without a number has format 1.
 
 
 def upgraded(kind: type, state: State) -> State:
@@ -21,9 +21,22 @@ def upgraded(kind: type, state: State) -> State:
             f"This {kind.__name__} was stored in format {stored}, but this sklearn_logdet reads up "
             f"to format {FORMAT}. Upgrade it."
         )
+    names = {base.__name__ for base in kind.__mro__}
     if stored == 1:
-        _from_format_1({base.__name__ for base in kind.__mro__}, state)
+        _from_format_1(names, state)
+    if stored <= 2 and "n_features_in_" in state:
+        _from_format_2(names, state)
     return state
+
+
+def _from_format_2(names: set[str], state: State) -> None:
+    """Switch off what a fitted model has not learnt with. A new fit forgets that."""
+    added: State = {}
+    if "SignalEstimator" in names:
+        added["_strips_zeros"] = False
+    if "FilterBankCovariance" in names:
+        added["_tapers_hum"] = False
+    state.update(added, _learnt=[*state.get("_learnt", ()), *added])
 
 
 def _from_format_1(names: set[str], state: State) -> None:

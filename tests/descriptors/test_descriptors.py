@@ -289,8 +289,8 @@ def test_blocks_follow_column_operations():
     table = pd.DataFrame(EPOCHS.mT.reshape(-1, 5), columns=list("abcde"))
     blocks = group_rows(table, np.repeat(np.arange(40), 200)).blocks
     assert_allclose(describe([b @ np.eye(5, 3) for b in blocks]), describe(EPOCHS[:, :3]))
-    with pytest.raises(ValueError, match="stand where"):
-        CovarianceDescriptor().fit(blocks).transform([b[:, ::-1] for b in blocks])
+    turned = CovarianceDescriptor().fit(blocks).transform([b[:, ::-1] for b in blocks])
+    assert_allclose(turned, describe(EPOCHS))
 
 
 @pytest.mark.parametrize("form", [lambda c: c.name, lambda c: c, lambda c: c.to_numpy()])

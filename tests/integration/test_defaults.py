@@ -151,7 +151,8 @@ def test_kernel_features_of_motion_data_suit_the_next_models_defaults():
     assert score(LogDetKernel(), SVC(kernel="precomputed")) == pytest.approx(direct, abs=0.01)
     for linear in (LogisticRegression(max_iter=500), RidgeClassifier()):
         assert score(features, linear) > direct - 0.04
-    assert score(features, SGDClassifier(random_state=0)) > direct - 0.08
+    by_seed = [score(features, SGDClassifier(random_state=seed)) for seed in range(4)]
+    assert np.mean(by_seed) > direct - 0.08
 
 
 def test_kernel_features_suit_the_next_models_defaults():

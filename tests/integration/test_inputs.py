@@ -228,16 +228,14 @@ def test_faults_in_a_long_table_are_named():
         )
 
 
-def test_channels_in_another_order_are_named():
+def test_channels_in_another_order_are_put_in_order():
     table, swapped = long_table()[[*NAMES, "subject"]], ["Cz", "C3", *NAMES[2:]]
-    with pytest.raises(ValueError, match=r"\['Cz', 'C3'\] stand where"):
-        CovarianceDescriptor().fit(table, groups="subject").transform(
-            table[[*swapped, "subject"]], groups="subject"
-        )
-    with pytest.raises(ValueError, match=r"\['Cz', 'C3'\] stand where"):
-        CovarianceDescriptor().fit(epochs_of(E)).transform(epochs_of(E, swapped))
-    with pytest.raises(ValueError, match=r"X\[1\].*\['Cz', 'C3'\] stand where"):
-        describe([table[NAMES], table[swapped]])
+    descriptor = CovarianceDescriptor()
+    expected = descriptor.fit_transform(table, groups="subject")
+    assert_allclose(descriptor.transform(table[[*swapped, "subject"]], groups="subject"), expected)
+    epochs = epochs_of(E).reorder_channels(swapped)
+    assert_allclose(descriptor.fit(epochs_of(E)).transform(epochs), describe(E))
+    assert_allclose(*describe([table[NAMES], table[swapped]]))
 
 
 def test_mne_epochs_leave_out_bad_and_non_data_channels():

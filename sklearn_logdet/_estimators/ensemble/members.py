@@ -113,6 +113,8 @@ class Members(Stored, tag="members"):
         self, name: str, X: Coordinates, problem: Problem, count: int, template: LogDetKernel
     ) -> Array:
         everyone, landmarks = np.arange(len(X.samples)), problem.draw(count)
+        if not problem.has_evidence:  # No class may lack a landmark.
+            landmarks = np.union1d(landmarks, problem.targets.argmax(axis=0))
         is_exact, ridge = len(landmarks) == len(everyone), Ridge()
         if name == "divergence":
             kernel, values = _divergence_kernel(
@@ -122,7 +124,11 @@ class Members(Stored, tag="members"):
             kernel = _EmphasisKernel(name)
             values = kernel.fit_transform(X, problem, everyone, landmarks)
         self.models[name], sees_targets = (kernel, ridge), name not in ("divergence", "tangent")
-        if is_exact:
+        if not problem.has_evidence:
+            ridge.fit_nearest_mean(
+                values[landmarks], problem.targets[landmarks], problem.weights[landmarks]
+            )
+        elif is_exact:
             features = ridge.fit(values, problem.targets, problem.weights)
             values = features @ features.T if name == "divergence" else values
         else:

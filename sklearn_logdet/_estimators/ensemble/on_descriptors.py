@@ -1,5 +1,6 @@
 """The classifier and the regressor that tune themselves on given descriptors."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,16 @@ from sklearn import config_context
 
 from ..._pairwise.copies import first_copies
 from ..._parallel.blas import one_blas_thread
+from ..._samples.domains import WithDomains
+from ..._samples.sourced import spans_of
 from ..._utils.base import atomic
 from ..._utils.types import Array
 from ..._utils.validation import check_weights
 from ...divergences._interface import Divergence
-from ..base import DescriptorEstimator
+from ..base import DescriptorEstimator, spoilt_matrices
 from ..kernel import LogDetKernel
 from .members import Members, tangent_members
-from .problem import pose
+from .problem import Facts, pose
 from .stacking import stack
 from .targets import Classifying, FromScores, Regressing
 
@@ -41,12 +44,18 @@ class _OnDescriptors(FromScores, DescriptorEstimator):
             raise ValueError(
                 f"{type(self).__name__} needs the descriptors, not precomputed divergences."
             )
+        self._fit_sound_samples(partial(self._fit, X, y, groups), X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: ArrayLike, groups: Any, sample_weight: ArrayLike | None) -> None:
         samples = self._read_training(X)
         weights = check_weights(sample_weight, len(samples))
         targets = self._read_targets(y, weights)
-        problem, rows = pose(
-            targets, self._is_regression, weights, first_copies(samples), self.cv, groups
+        spans = spans_of(WithDomains.strip(X))
+        facts = Facts(
+            weights, first_copies(samples), groups, spans, partial(spoilt_matrices, samples)
         )
+        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, self.cv)
         samples = samples if len(rows) == len(samples) else samples[rows]
 
         template = LogDetKernel(
@@ -56,7 +65,9 @@ class _OnDescriptors(FromScores, DescriptorEstimator):
         self._members = Members(self.n_jobs)
         with one_blas_thread(len(rows) < 1000), config_context(transform_output="default"):
             scores = np.array(list(self._members.fit(names, samples, problem, template).values()))
-        if self._is_regression or samples.n_blocks > 1:
+        if not problem.has_evidence:  # The others would learn their emphasis from noise.
+            shares, held_out = np.eye(len(names))[0], scores[0]
+        elif self._is_regression or samples.n_blocks > 1:
             shares, held_out = stack(scores, problem)
         else:  # These three are of like worth, and fitted weights gain nothing on them.
             shares, held_out = np.full(len(names), 1 / len(names)), scores.mean(axis=0)
@@ -76,7 +87,6 @@ class _OnDescriptors(FromScores, DescriptorEstimator):
             "relative_ridge": np.array(ridges),
             **self._judge(scores, problem),
         }
-        return self
 
     @property
     def patterns_(self) -> Array:
@@ -111,7 +121,8 @@ class LogDetClassifierCV(Classifying, _OnDescriptors):
         The divergence of the first model: see `LogDetKernel`.
     cv : int or splitter, default=None
         The inner folds. None is five stratified, contiguous ones, or with ``groups`` up to five
-        that keep each group whole. Copies of a sample are merged, and count as its weight.
+        that keep each group whole. Windows that overlap stay together. Copies of a sample are
+        merged, and count as its weight.
     class_weight : dict or "balanced", default=None
         Multiplies each class's odds. With "balanced", `predict` aims at balanced accuracy.
     n_jobs : int, default=None
@@ -132,6 +143,9 @@ class LogDetClassifierCV(Classifying, _OnDescriptors):
     patterns_ : ndarray of shape (n, n) or (n_blocks, n, n)
         Each row shows how a source appears on the channels, as ``mne.viz.plot_topomap`` takes it.
         The source whose power tells the targets best comes first.
+    outliers_ : ndarray
+        The indices of the few training samples that were left out, since a channel's power is
+        grossly unlike that in their class.
     kernel_ : LogDetKernel
         The first model's kernel.
     tangent_space_ : TangentSpace or None
@@ -184,6 +198,9 @@ class LogDetRegressorCV(Regressing, _OnDescriptors):
     cv_results_ : dict
         For each model (``member``), its ``weight`` and ``relative_ridge``, and its ``r2`` on the
         inner folds.
+    outliers_ : ndarray
+        As for `LogDetClassifierCV`, and those whose target lies far beyond all others although the
+        other samples predict no such thing.
     block_importances_, block_names_, patterns_, kernel_, tangent_space_
         See `LogDetClassifierCV`.
 

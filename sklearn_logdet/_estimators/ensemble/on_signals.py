@@ -1,6 +1,7 @@
 """The classifier and the regressor that find their own descriptors."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,27 +10,37 @@ from sklearn import config_context
 from sklearn.utils import get_tags
 
 from ..._descriptors.grouping import factorize
+from ..._descriptors.reading import holds_series
 from ..._descriptors.signals import Signals
+from ..._descriptors.survey import Survey
 from ..._descriptors.transformer import SignalEstimator
 from ..._linalg.symmetric import with_positive_peaks
 from ..._parallel.blas import one_blas_thread
 from ..._samples.domains import WithDomains
+from ..._samples.sourced import spans_of
 from ..._utils.base import atomic, names_or_numbers
 from ..._utils.tables import is_table
 from ..._utils.types import Array
 from ..._utils.validation import as_labels, check_weights
 from ..base import scale_range, warn_if_far
 from ..transfer.alignment import memberships
-from .problem import Problem, pose
+from .prior import prior_shares
+from .problem import Facts, Problem, pose
 from .selection import Training, Trial, try_views
 from .stacking import correlations, stack
-from .standardizing import Standardized, Survey
+from .standardizing import Standard, Standardized, first_copies
 from .targets import Classifying, FromScores, Regressing
 from .views import View, default_views, first_copies_in, named_views, naming, take
 from .waveforms import Waveforms
 
 _LEAST_SHARE = 0.01  # Of the weights. A model with less is not worth its time at prediction.
 _TRIALS_FOR_HALF = 30  # With this many of its own, a target's model counts as much as the others'.
+_SHORTEST_SHARE = 0.5  # Of the shortest training trial. Calibration holds no further.
+_REACH_OF_DOMAINS = 1e4  # In standard deviations, by which a domain's level may differ.
+
+
+def _none_spoilt(rows: Array, targets: Array, is_regression: bool) -> Array:
+    return np.zeros(len(rows), bool)
 
 
 class _HeldOut(NamedTuple):
@@ -47,6 +58,9 @@ class _OnSignals(FromScores, SignalEstimator):
     n_jobs: int | None
     verbose: int
     _depends_on = ("band", "rate", "onset")
+    # Stored models of format 2 know of no limit to a query's levels or its length.
+    _reaches: Array | float = np.inf
+    _shortest = 0
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
     @atomic
@@ -76,7 +90,7 @@ class _OnSignals(FromScores, SignalEstimator):
         -------
         self : object
         """
-        self._fit(X, y, groups, sample_weight)
+        self._fit_sound_samples(partial(self._fit, X, y, groups), X, y, sample_weight)
         return self
 
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None) -> "_HeldOut":
@@ -87,7 +101,7 @@ class _OnSignals(FromScores, SignalEstimator):
         given, signals, survey = WithDomains.strip(X), None, None
         if len(views) < len(own):
             survey = Survey(signals := self._read_checked(X, reset=True))
-            firsts = survey.first_copies(signals)
+            firsts = first_copies(survey, signals)
         else:
             firsts = first_copies_in(given)
         weights = check_weights(sample_weight, len(firsts))
@@ -96,7 +110,11 @@ class _OnSignals(FromScores, SignalEstimator):
         if groups is None and domains is not None and (codes := factorize(domains)).any():
             groups = codes
         targets = self._read_targets(y, weights)
-        problem, rows = pose(targets, self._is_regression, weights, firsts, self.cv, groups)
+        if signals is None or survey is None:
+            facts = Facts(weights, firsts, groups, spans_of(given), _none_spoilt)
+        else:
+            facts = Facts(weights, firsts, groups, signals.spans, survey.within(domains).spoilt)
+        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, self.cv)
 
         given, domains = (
             take(given, rows) if views else None,
@@ -104,33 +122,43 @@ class _OnSignals(FromScores, SignalEstimator):
         )
         with one_blas_thread(len(rows) < 1000), config_context(transform_output="default"):
             if signals is not None and survey is not None:
-                self.offsets_, self.scales_ = survey.offsets_and_scales(rows)
-                self._scale_range = scale_range(survey.log_scales(self.scales_)[rows])
-                signals = take(Standardized(signals, self.offsets_, self.scales_), rows)
+                standard = Standard.of(survey, rows)
+                self.offsets_, self.scales_, self._reaches = standard
+                if self._has_domains:  # Aligning takes care of a domain's levels.
+                    self._reaches = np.maximum(self._reaches, _REACH_OF_DOMAINS * self.scales_)
+                self._scale_range = scale_range(standard.log_scales(survey)[rows])
+                signals = take(Standardized(signals, survey, standard), rows)
+                self._shortest = signals.shortest
                 is_live = survey.variances[rows] > 0
-                views = {**default_views(signals, is_live, self.sfreq, self.n_jobs), **views}
+                defaults = default_views(signals, problem, is_live, self.sfreq, self.n_jobs)
+                views = {**defaults, **views}
             training = Training(signals, given, np.asarray(y)[rows], domains, problem)
             trials = try_views(views, training, "Views" if self.verbose else None)
-            return _HeldOut(self._combine(views, trials, problem), rows[problem.tested], problem)
+            held_out = self._combine(views, trials, signals, problem)
+            return _HeldOut(held_out, rows[problem.tested], problem)
 
     def _read_checked(self, X: Any, reset: bool) -> Signals:
         bare = WithDomains.strip(X)
-        if (is_table(bare) or getattr(bare, "ndim", 3) == 2) and not get_tags(
-            self
-        ).input_tags.two_d_array:
+        is_flat = (is_table(bare) or getattr(bare, "ndim", 3) == 2) and not holds_series(bare)
+        if is_flat and not get_tags(self).input_tags.two_d_array:
             raise ValueError(
                 "X is one table, but trials of shape (n_channels, n_times) are needed. Cut a long "
                 "table with group_rows or sliding_windows. For rows that are whole series pass "
-                "X[:, None], and for a single trial [X]."
+                "np.asarray(X)[:, None], and for a single trial [X]."
             )
         return self._read(X, None, None, reset)[0]
 
-    def _combine(self, views: dict[str, View], trials: list[Trial], problem: Problem) -> Array:
+    def _combine(
+        self, views: dict[str, View], trials: list[Trial], signals: Signals | None, problem: Problem
+    ) -> Array:
         """Weight the models that saw all samples, and keep the best; return held-out scores."""
-        is_full = np.array([trial.problem is problem for trial in trials])
-        shares = np.zeros(len(trials))
-        scores = np.array([trial.scores for trial in trials if trial.problem is problem])
-        shares[is_full], held_out = stack(scores, problem)
+        if problem.has_evidence:
+            is_full = np.array([trial.problem is problem for trial in trials])
+            shares = np.zeros(len(trials))
+            scores = np.array([trial.scores for trial in trials if trial.problem is problem])
+            shares[is_full], held_out = stack(scores, problem)
+        else:
+            shares, held_out = prior_shares(trials, views, signals, problem), problem.targets[:0]
         self._calibrate(held_out, problem, len(views))
         total = shares.sum()
         shares[shares < _LEAST_SHARE * total] = 0
@@ -189,14 +217,26 @@ class _OnSignals(FromScores, SignalEstimator):
         signals = None
         if hasattr(self, "scales_"):
             survey = Survey(signals := self._read_checked(X, reset=False))
+            standard = Standard(self.offsets_, self.scales_, self._reaches)
+            self._check_not_too_short(signals)
             if not self._has_domains:
-                warn_if_far(survey.log_scales(self.scales_), *self._scale_range)
+                warn_if_far(standard.log_scales(survey), *self._scale_range)
+                standard.warn_if_levels_are_lost(survey, signals)
             signals.warn_if_revived(np.isinf(self.scales_) & survey.variances.any(axis=0))
-            signals = Standardized(signals, self.offsets_, self.scales_)
+            signals = Standardized(signals, survey, standard)
         for name, view in self._views.items():
             with naming(name):
                 samples = view.describe(signals if view.is_default else WithDomains.strip(X))
             yield name, samples
+
+    def _check_not_too_short(self, signals: Signals) -> None:
+        if signals.shortest < _SHORTEST_SHARE * self._shortest:
+            raise ValueError(
+                f"{signals.name_sample(int(signals.lengths.argmin()))} has {signals.shortest} time "
+                f"samples, but the training trials had at least {self._shortest}, so its "
+                "prediction would be far too confident. Pass longer trials, or fit on some that "
+                "are as short."
+            )
 
     def adapt(self, X: WithDomains) -> Self:
         """Add unlabelled trials to their domains, as `Recenter.partial_fit` does. One is enough."""
@@ -275,6 +315,9 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         counts most.
     target_domain_, target_weight_ : object and float
         The domain that has a model of its own, and that model's share; or else None and 0.
+    outliers_ : ndarray
+        The indices of the few training trials that were left out, since a channel's power or level
+        is grossly unlike that in their class.
     offsets_, scales_ : ndarray of shape (n_channels,)
         The default views see each channel less its offset, over its scale.
 
@@ -321,6 +364,8 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         own = AutoLogDetClassifier._fit(self._own, take(X.X, rows), labels, None, weights)
         positions = np.zeros(len(X), np.intp)
         positions[overall.rows] = np.arange(len(overall.rows))
+        if not (own.rows.size and overall.rows.size):
+            return overall
         both = np.array([own.scores, overall.scores[positions[rows[own.rows]]]])
         # So few trials validate poorly, so their number has a say too.
         by_count, validated = (
@@ -370,6 +415,8 @@ class AutoLogDetRegressor(Regressing, _OnSignals):
     ----------
     cv_results_, views_, block_importances_, patterns_, patterns_view_, offsets_, scales_
         See `AutoLogDetClassifier`. The table has ``r2`` in place of ``accuracy``.
+    outliers_ : ndarray
+        See `LogDetRegressorCV`.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """What a self-tuning estimator is to learn, and the inner folds on which it judges its models."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, check_cv
 
 from ..._linalg.symmetric import squared_norms
+from ..._pairwise.copies import merged_copies
+from ..._utils.overlaps import redundancy, splits_in_time
 from ..._utils.types import Array
 from ..._utils.validation import as_labels, check_count
+from ..calibration import has_evidence
 
 Splits = list[tuple[Array, Array]]
 _N_FOLDS = 5
@@ -20,13 +24,15 @@ class Problem(NamedTuple):
 
     targets: Array
     weights: Array  # Positive, with a mean of 1.
-    splits: Splits
+    splits: Splits  # None at all, if the classes have too few samples to spare.
     is_regression: bool
+    redundancy: float  # Of windows that overlap.
+    has_evidence: bool  # Or else nothing can be tuned, and the nearest class mean decides.
 
     @property
     def tested(self) -> Array:
         """The held-out samples, fold after fold. Held-out scores are in this order."""
-        return np.concatenate([test for _, test in self.splits])
+        return np.concatenate([np.empty(0, np.intp), *(test for _, test in self.splits)])
 
     @property
     def baselines(self) -> Array:
@@ -46,7 +52,7 @@ class Problem(NamedTuple):
         """Return the problem of some samples, each in the folds that it was in."""
         weights = self.weights[rows] / self.weights[rows].mean()
         splits = _restricted(self.splits, rows, len(self.targets))
-        return Problem(self.targets[rows], weights, splits, self.is_regression)
+        return self._replace(targets=self.targets[rows], weights=weights, splits=splits)
 
     def draw(self, count: int, among: Array | None = None) -> Array:
         """Return at most `count` samples in order, with a larger share of the rare targets."""
@@ -66,51 +72,68 @@ def _restricted(splits: Splits, rows: Array, n_samples: int) -> Splits:
     return [(train, test) for train, test in kept if train.size and test.size]
 
 
-def pose(
-    y: Array,
-    is_regression: bool,
-    weights: Array,
-    first_copies: Array,
-    cv: Any,
-    groups: ArrayLike | None,
-) -> tuple[Problem, Array]:
-    """Return the problem for class codes or for columns of numbers, and the samples that it keeps.
+class Facts(NamedTuple):
+    """What is known of the training samples, beside their targets."""
+
+    weights: Array
+    first_copies: Array
+    groups: ArrayLike | None
+    spans: Array | None  # Of windows that overlap.
+    spoilt: Callable[[Array, Array, bool], Array]  # See `Survey.spoilt`.
+
+
+def pose(y: Array, is_regression: bool, facts: Facts, cv: Any) -> tuple[Problem, Array, Array]:
+    """Return the problem for class codes or columns of numbers, its samples, and the spoilt ones.
 
     Copies become one sample with their total weight, since no fold could hold one of them out.
     """
-    ids = None if groups is None else as_labels(groups, "groups", len(y))
-    used = np.flatnonzero(weights)
-    rows, totals = used, weights[used]
-    if (first_copies != np.arange(len(y))).any():
-        keys = np.column_stack([first_copies, y])[used]
-        _, firsts, owners = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-        rows = np.sort(used[firsts])
-        totals = np.bincount(owners.ravel(), totals)[used[firsts].argsort()]
-    if cv is None or isinstance(cv, int):
-        splits = _own_splits(y[rows], is_regression, cv, None if ids is None else ids[rows])
+    ids = None if facts.groups is None else as_labels(facts.groups, "groups", len(y))
+    rows, totals = merged_copies(y, facts.weights, facts.first_copies)
+    is_spoilt = facts.spoilt(rows, y[rows], is_regression)
+    spoilt, rows, totals = rows[is_spoilt], rows[~is_spoilt], totals[~is_spoilt]
+    own_ids, spans = (None if one is None else one[rows] for one in (ids, facts.spans))
+    if is_own := cv is None or isinstance(cv, int):
+        splits = _own_splits(y[rows], is_regression, cv, own_ids, spans)
     else:
         given = check_cv(cv, y, classifier=not is_regression).split(y, y, ids)
         splits = _restricted(list(given), rows, len(y))
-    if not splits:
+    if not splits and (is_regression or not is_own):
         raise ValueError(
             f"X has {len(rows)} sample(s) that are distinct and have a weight, and no inner fold "
             "has some to learn from and others to test. Pass more samples, or check cv."
         )
+    splits = splits if is_regression else _informative(splits, y[rows], totals)
     targets = y[rows] if is_regression else np.eye(y[rows].max() + 1)[y[rows]]
-    return Problem(targets, totals / totals.mean(), splits, is_regression), rows
+    problem = Problem(
+        targets, totals / totals.mean(), splits, is_regression, redundancy(spans), bool(splits)
+    )
+    return problem, rows, spoilt
 
 
-def _own_splits(y: Array, is_regression: bool, cv: int | None, ids: Array | None) -> Splits:
+def _informative(splits: Splits, codes: Array, weights: Array) -> Splits:
+    """Test no sample of a class that its fold cannot have learnt: every model would miss it."""
+    known = [(train, test[np.isin(codes[test], codes[train])]) for train, test in splits]
+    known = [(train, test) for train, test in known if test.size]
+    if known and has_evidence(np.concatenate([test for _, test in known]), codes, weights):
+        return known
+    return []
+
+
+def _own_splits(
+    y: Array, is_regression: bool, cv: int | None, ids: Array | None, spans: Array | None
+) -> Splits:
     count = _N_FOLDS if cv is None else check_count(cv, "cv, if it is a number,", least=2)
     codes = np.zeros(len(y), int) if is_regression else y
     if ids is not None:
-        if all(len(set(ids[codes == code])) > 1 for code in set(codes)):
+        if np.mean([len(set(ids[codes == code])) > 1 for code in set(codes)]) > 0.5:
             return list(GroupKFold(cv or min(count, len(set(ids)))).split(y, groups=ids))
         warnings.warn(
             f"{'X' if is_regression else 'A class'} lies wholly in one group, so the inner folds "
             "have to split groups. The model may be too confident on new groups.",
             stacklevel=2,
         )
+    if spans is not None and (splits := splits_in_time(spans, codes, count)):
+        return splits
     # Contiguous, since neighbours resemble each other. Unlike in StratifiedKFold, of any size.
     folds = np.empty(len(y), dtype=int)
     for code, size in enumerate(np.bincount(codes)):

@@ -70,7 +70,7 @@ def _fit(
 
 def _refitted_for_folds(view: View, names: Sequence[str], training: Training) -> dict[str, Array]:
     """Return the held-out scores of models whose descriptor each fold has to fit anew."""
-    held_out: dict[str, list[Array]] = {name: [] for name in names}
+    held_out = {name: [training.problem.targets[:0]] for name in names}
     for train, test in training.problem.splits:
         inner, own, tested = (
             View(view.descriptor, view.members.n_jobs),
@@ -86,6 +86,8 @@ def _refitted_for_folds(view: View, names: Sequence[str], training: Training) ->
 
 def _screening_part(training: Training) -> Training:
     """Return so few samples that comparing all their pairs takes linear time."""
+    if not training.problem.has_evidence:
+        return training
     count = len(training.y)
     part = training.subset(training.problem.draw(min(max(int(10 * count**0.5), 150), 1000)))
     return part if len(part.problem.splits) == len(training.problem.splits) else training

@@ -26,6 +26,8 @@ def _correlations(scores: Array, targets: Array) -> Array:
 
 def correlations(scores: Array, problem: Problem) -> Array:
     """Return how well each model's held-out scores follow the targets, whatever their scale."""
+    if not problem.has_evidence:
+        return np.zeros(len(scores))
     return _correlations(*_about_baselines(scores, problem))
 
 

@@ -1,5 +1,6 @@
 """From the combined scores of a self-tuning estimator to classes or numbers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from ..._utils.spoilt import wild_targets
 from ..._utils.types import Array
-from ..._utils.validation import as_classes, as_targets, class_weights
-from ..calibration import fit_softmax
+from ..._utils.validation import as_classes, as_targets, check_weights, class_weights
+from ..calibration import fit_softmax, without_evidence
 from ..tuning import standard_deviation
 from .problem import Problem
 
@@ -19,6 +21,13 @@ class FromScores:
     """What a self-tuning estimator needs from its kind of target."""
 
     _is_regression: bool
+    outliers_: Array
+
+    def _fit_sound_samples(
+        self, fit: Callable[[Any], object], X: Any, y: Any, sample_weight: ArrayLike | None
+    ) -> None:
+        """Call `fit`, which takes sample weights, without the samples whose target is wild."""
+        fit(sample_weight)
 
     def _read_targets(self, y: Any, weights: Array) -> Array:
         """Return class codes, or columns of standardised numbers."""
@@ -31,6 +40,10 @@ class FromScores:
     def _judge(self, scores: Array, problem: Problem) -> dict[str, Array]:
         """Return the columns of ``cv_results_`` for several models' held-out scores."""
         tested = problem.tested
+        if not tested.size:
+            return {
+                column: np.full(len(scores), np.nan) for column in ("accuracy", "squared_error")
+            }
         targets, weights = problem.targets[tested], problem.weights[tested]
         errors = np.average(np.mean((scores - targets) ** 2, axis=2), axis=1, weights=weights)
         if problem.is_regression:
@@ -62,19 +75,24 @@ class Classifying(ClassifierMixin, FromScores):
         return np.searchsorted(self.classes_, labels)
 
     def _calibrate(self, held_out: Array, problem: Problem, n_tried: int = 1) -> None:
+        codes = problem.targets.argmax(axis=1)
+        of_classes = class_weights(self.class_weight, self.classes_, codes, problem.weights)
+        sizes = np.bincount(codes, problem.weights)
         # Repeated folds give a sample several scores, but no more evidence.
-        codes, (tested, owners) = (
-            problem.targets.argmax(axis=1),
-            np.unique(problem.tested, return_inverse=True),
-        )
+        tested, owners = np.unique(problem.tested, return_inverse=True)
+        if not problem.has_evidence:
+            self._inverse_temperature, self._offsets = without_evidence(of_classes, sizes)
+            return
         sums = np.column_stack([np.bincount(owners, column) for column in held_out.T])
+        scores = sums / np.bincount(owners)[:, None]
         self._inverse_temperature, self._offsets = fit_softmax(
-            sums / np.bincount(owners)[:, None],
+            scores,
             codes[tested],
             problem.weights[tested],
-            class_weights(self.class_weight, self.classes_, codes, problem.weights),
-            np.bincount(codes, problem.weights),
+            of_classes,
+            sizes,
             n_tried,
+            problem.redundancy,
         )
 
     def _log_odds(self, X: Any) -> Array:
@@ -104,6 +122,24 @@ class Regressing(RegressorMixin, FromScores):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _fit_sound_samples(
+        self, fit: Callable[[Any], object], X: Any, y: Any, sample_weight: ArrayLike | None
+    ) -> None:
+        fit(sample_weight)  # It checks all input first.
+        targets = as_targets(y, len(np.asarray(y)))
+        weights, n_refits = check_weights(sample_weight, len(targets)), 0
+
+        def refit(weights: Array) -> Array:
+            nonlocal n_refits
+            n_refits += 1
+            fit(weights)
+            return self.predict(X)
+
+        is_wild = wild_targets(targets, weights, refit)
+        if n_refits:
+            fit(weights * ~is_wild)
+            self.outliers_ = np.union1d(self.outliers_, np.flatnonzero(is_wild))
 
     def _read_targets(self, y: ArrayLike, weights: Array) -> Array:
         targets = as_targets(y, len(weights))

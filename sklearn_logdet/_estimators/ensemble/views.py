@@ -11,11 +11,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing, get_tags  # The first is documented, despite its name.
 
-from ..._descriptors.course import TimeCourseCovariance, WindowedCovariance
+from ..._descriptors.course import TimeCourseCovariance, WindowedCovariance, cosine_coefficients
 from ..._descriptors.covariance import CovarianceDescriptor
 from ..._descriptors.envelopes import Envelopes
 from ..._descriptors.epochs import is_epochs
 from ..._descriptors.filter_bank import FilterBankCovariance
+from ..._descriptors.lengths import usual_length
 from ..._descriptors.shrinkage import second_moments
 from ..._descriptors.signals import Signals
 from ..._descriptors.structure import TimeDelay
@@ -28,11 +29,15 @@ from ..._utils.types import Array
 from ...divergences._alpha_beta.divergence import AlphaBeta
 from ...divergences._measure import Measure
 from ..transfer.alignment import Alignment, memberships
+from .emphasis import Effects, over_variance
 from .members import Members
 from .problem import Problem
 from .waveforms import Waveforms
 
 _CHUNK_ENTRIES = 2**17  # Of signals that are described at once. Some views copy them thirty times.
+_MOST_FOR_CENTRE = 300  # Trials. The error of their mean is then far below that of one.
+_SLOW_COSINES = 8  # Enough for the outline of a gesture.
+_TIMES_CHANCE = 2  # The targets go with what they explain so much more of than chance does.
 
 
 def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) -> dict[str, Any]:
@@ -70,15 +75,39 @@ def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) ->
     return {**views, "waveform": Waveforms()}
 
 
+def _only_length_tells(signals: Signals, problem: Problem) -> bool:
+    """Return whether the targets go with the trials' length, but not with their time course.
+
+    Such trials are recordings, not gestures. Scaling time to each would tell only how long it ran.
+    """
+    if signals.shortest == signals.longest:
+        return False
+    effects = Effects(problem.targets, problem.weights, problem.is_regression)
+    freedom = problem.targets.shape[1] - (not problem.is_regression)
+
+    def times_chance(columns: Array) -> float:
+        shares = over_variance(*effects.explained_and_total(columns))
+        return float(shares.mean() * len(columns) / freedom)
+
+    if times_chance(np.log(signals.lengths)[:, None]) < _TIMES_CHANCE:
+        return False
+    courses = cosine_coefficients(signals, _SLOW_COSINES)[:, :, 1:].real
+    return times_chance(courses.reshape(len(signals), -1)) < _TIMES_CHANCE
+
+
 def default_views(
-    signals: Signals, is_live: Array, sfreq: float | None, n_jobs: int | None
+    signals: Signals, problem: Problem, is_live: Array, sfreq: float | None, n_jobs: int | None
 ) -> dict[str, "View"]:
     """Return fitted views. `is_live` marks the channels of each trial that are not flat."""
     lengths, views = signals.lengths, {}
     usual = int(np.median(lengths))
     has_one_length = np.mean(lengths == usual) > 0.8
+    if (short := usual_length(signals)) and _only_length_tells(signals, problem):
+        usual, has_one_length = short, True
     # Among these trials, no channel is always flat by chance.
     few = np.unique([*evenly_spaced(len(signals), 32), *is_live.argmax(axis=0), lengths.argmin()])
+    if np.ptp(lengths):  # The descriptors then learn the usual length, and a centre.
+        few = np.union1d(few, np.random.default_rng(0).permutation(len(signals))[:_MOST_FOR_CENTRE])
     for name, descriptor in _default_descriptors(signals, usual, sfreq).items():
         if not isinstance(descriptor, TimeCourseCovariance | WindowedCovariance | Waveforms):
             limits: tuple[int, int | None] = usual // 2, None

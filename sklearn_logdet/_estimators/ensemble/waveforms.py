@@ -42,7 +42,7 @@ class Waveforms(Stored, tag="waveforms"):
 
     def fit(self, signals: Signals) -> Self:
         """Learn the two whitenings."""
-        self.count = min(int(np.median(signals.lengths)), _MOST_COSINES)
+        self.count = int(np.median(signals.lengths))
         self.is_complex = signals.dtype.kind == "c"
         waves = self._coefficients(signals)
         self.mean = waves.mean(axis=0)
@@ -72,10 +72,14 @@ class WaveformEmphasis(Emphasis, tag="waveform emphasis"):
     """Stretches the sources and frequencies in which mean responses differ, like a soft xDAWN."""
 
     exponent = 1.0
+    cosines: Array | None = None  # Of long trials, those in which the targets show most.
 
     def fit_transform(self, X: Any, effects: Effects) -> Array:
         waves = X.samples
         gains = self._gains(waves, effects)
+        if len(gains) > _MOST_COSINES:
+            self.cosines = np.sort(np.argsort(-gains, kind="stable")[:_MOST_COSINES])
+            waves, gains = waves[:, :, self.cosines], gains[self.cosines]
         means = np.tensordot(np.vstack([effects.contrasts, effects.shares]), waves, 1)
         whitener = _whitener(
             _scatter(waves, effects.shares, gains) - _scatter(means[-1:], np.ones(1), gains)
@@ -97,7 +101,8 @@ class WaveformEmphasis(Emphasis, tag="waveform emphasis"):
         return (shares / shares.max()) ** self.exponent
 
     def transform(self, X: Any) -> Array:
-        return (self.filters @ X.samples * self.gains).reshape(len(X.samples), -1)
+        waves = X.samples if self.cosines is None else X.samples[:, :, self.cosines]
+        return (self.filters @ waves * self.gains).reshape(len(waves), -1)
 
 
 class SharpWaveformEmphasis(WaveformEmphasis, tag="sharp waveform emphasis"):

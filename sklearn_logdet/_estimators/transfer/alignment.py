@@ -14,6 +14,7 @@ from ..._utils.storage import Stored
 from ..._utils.types import Array
 from ...divergences._interface import Iteration
 from ...divergences._measure import Measure
+from ..base import OPENING_SAMPLES
 from .expectation import Expectation
 
 _KEPT_TRIALS = 48  # Of a domain that does not stand on its own yet.
@@ -25,6 +26,7 @@ class Domain(Stored, tag="domain"):
     """The centroid of a domain's trials so far, and the centre by which it is whitened."""
 
     trials: MatrixSamples | None = None
+    opening: tuple[MatrixSamples, Array] | None = None  # All its trials, and their weights.
 
     def __init__(self, centroid: MatrixSamples, total: float, count: float) -> None:
         self.centroid, self.total, self.count = centroid, total, count
@@ -97,7 +99,13 @@ class Alignment(Stored, tag="alignment"):
         decays = retention ** np.arange(len(X) - 1, -1, -1)
         weights, count, trials = weights * decays, float(len(X)), X
         iteration = Iteration(tol=self.tol, n_jobs=self.n_jobs)
-        if old is not None:  # Earlier trials count as their centroid, so the mean is rough anyway.
+        if old is not None and old.opening is not None:
+            opening, own = old.opening
+            weights, count = np.append(retention ** len(X) * own, weights), count + old.count
+            X = opening.followed_by([X])
+        elif (
+            old is not None
+        ):  # Earlier trials count as their centroid, so the mean is rough anyway.
             earlier = retention ** len(X)
             tol = max(0.1 * weights.sum() / (weights.sum() + earlier * old.total), self.tol)
             iteration = Iteration(old.centroid.matrices[0], tol, n_jobs=self.n_jobs)
@@ -105,6 +113,8 @@ class Alignment(Stored, tag="alignment"):
             X = X.followed_by([old.centroid])
         centroid = X.like(self.measure.mean(X, weights, iteration)[None])
         domain = Domain(centroid, float(weights.sum()), float(count))
+        if count < OPENING_SAMPLES and (old is None or old.opening is not None):
+            domain.opening = X[np.arange(len(X))], weights
         if old is None or old.trials is not None:
             trials = (
                 trials if old is None or old.trials is None else old.trials.followed_by([trials])

@@ -14,6 +14,7 @@ from ..._pairwise.functions import pairwise_divergences
 from ..._samples.domains import WithDomains
 from ..._samples.matrices import MatrixSamples
 from ..._samples.reading import as_matrices
+from ..._samples.sourced import spans_of, with_spans
 from ..._utils.base import StackOutputMixin, atomic, names_or_numbers
 from ..._utils.targets import is_continuous
 from ..._utils.types import Array
@@ -152,7 +153,8 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
         sample_weight: ArrayLike | None = None,
     ) -> Any:
         """Fit, and return the recentred matrices."""
-        return self._transform(*self._fit(X, y, domains, sample_weight))
+        recentred = self._transform(*self._fit(X, y, domains, sample_weight))
+        return with_spans(recentred, spans_of(WithDomains.strip(X)))
 
     @atomic
     def partial_fit(
@@ -239,7 +241,7 @@ class Recenter(StackOutputMixin, DescriptorEstimator):
                 "in MOABB, use TransferClassifier.",
                 stacklevel=2,
             )
-        return self._transform(matrices, members)
+        return with_spans(self._transform(matrices, members), spans_of(WithDomains.strip(X)))
 
     def _transform(self, X: MatrixSamples, members: Memberships) -> Any:
         def aligned(key: Any, own: MatrixSamples, rows: Array) -> list[Array]:
