@@ -9,7 +9,8 @@ from . import recipes
 from .timing import print_table
 
 SHARE = 0.02  # Of the training trials get an artefact, and as many others a wrong label.
-N_DRAWS = 3
+N_FITS = 20  # At least, over all draws and splits of a task.
+LEAST_DRAWS = 3
 # Their classes last as long as the trial does, so any part of it will do.
 STEADY = "Motor imagery", "SSVEP", "Motion", "BasicMotions", "EyesOpenShut"
 
@@ -29,7 +30,8 @@ def with_artefact(trial, kind, rng):
 
 
 def spoil(X, y, rng):
-    X, y, count = list(X), y.copy(), max(round(SHARE * len(y)), 1)
+    X, y = list(X), y.copy()
+    count = int(SHARE * len(y) + rng.uniform())  # So small sets have that share on average.
     loud, mislabelled = rng.permutation(len(y))[: 2 * count].reshape(2, -1)
     for row in loud:
         X[row] = with_artefact(X[row], rng.integers(3), rng)
@@ -39,17 +41,18 @@ def spoil(X, y, rng):
 
 
 def accuracy(problems, crops, rng=None):
-    """Return Auto's percentage. If it `crops`, the test trials are a third longer than the rest."""
+    """Return Auto's percentage. If it `crops`, only a spoilt twin tests on whole trials."""
     hits = []
     for X, y, splits, *_ in problems:
         for train, test in splits:
-            known, labels = _safe_indexing(X, train), y[train]
+            known, labels, new = _safe_indexing(X, train), y[train], _safe_indexing(X, test)
             if crops:
                 known = known[:, :, : round(0.75 * known.shape[2])]
+                new = new[:, :, : known.shape[2]] if rng is None else new
             if rng is not None:
                 known, labels = spoil(known, labels, rng)
             model = logdet.AutoLogDetClassifier().fit(known, labels)
-            hits.append(model.predict(_safe_indexing(X, test)) == y[test])
+            hits.append(model.predict(new) == y[test])
     return 100 * np.concatenate(hits).mean()
 
 
@@ -57,10 +60,17 @@ def spoilt():
     found = {}
     for name, task in recipes.TASKS.items():
         problems, crops = task(), name.startswith(STEADY)
-        twins = [accuracy(problems, crops, np.random.default_rng(k)) for k in range(N_DRAWS)]
-        found[name + " *" * crops] = accuracy(problems, False), np.mean(twins)
+        n_draws = max(N_FITS // sum(len(one.splits) for one in problems), LEAST_DRAWS)
+        twin = np.mean(
+            [accuracy(problems, crops, np.random.default_rng(k)) for k in range(n_draws)]
+        )
+        whole = accuracy(problems, crops=False)
+        found[name + " *" * crops] = accuracy(problems, crops) if crops else whole, twin, whole
     found["Mean"] = np.mean(list(found.values()), axis=0)
     print_table(
-        ["Task", "Clean", "Spoilt", "Difference"],
-        ([name, f"{a:.1f}", f"{b:.1f}", f"{b - a:+.1f}"] for name, (a, b) in found.items()),
+        ["Task", "Clean", "Spoilt", "Spoilt minus clean", "Minus clean on whole trials"],
+        (
+            [name, f"{clean:.1f}", f"{twin:.1f}", f"{twin - clean:+.1f}", f"{twin - whole:+.1f}"]
+            for name, (clean, twin, whole) in found.items()
+        ),
     )

@@ -54,7 +54,7 @@ from ._samples.domains import KeepDomains, WithDomains
 from ._utils.migrations import register_former_modules
 from ._utils.storage import publish
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AutoLogDetClassifier",

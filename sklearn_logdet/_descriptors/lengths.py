@@ -8,13 +8,15 @@ training centre as its excerpts are.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .._linalg import eigen, lapack
-from .._linalg.lapack import adjoint, compose
+from .._linalg import backends, eigen, lapack
+from .._linalg.lapack import adjoint
+from .._linalg.logarithms import whitened_by_triangles
+from .._linalg.vectorizing import from_vectors
 from .._samples.reading import as_matrices
 from .._utils.indices import slices
 from .._utils.storage import Stored
@@ -30,8 +32,8 @@ _SHORT_SHARE = 0.05  # Of the training trials may be shorter than the usual leng
 _LEAST_USUAL = 32  # Shorter trials are single events, of which no excerpt stands for the whole.
 _SAME_LENGTH = 1.02
 _SAMPLES_FOR_A_CHANNEL = 5  # With fewer, a trial needs more shrinkage than the usual one had.
-_FARTHEST_STRETCHED = 10  # In log-eigenvalues. So far from the centre, noise plays no part.
-_CHUNK_ENTRIES = 2**22
+_WIDEST = 20  # In log-eigenvalues. So far from the centre, noise plays no part, and rounding does.
+_CHUNK_ENTRIES = 2**19
 
 
 def usual_length(signals: Signals) -> int | None:
@@ -42,8 +44,8 @@ def usual_length(signals: Signals) -> int | None:
     return usual if usual >= _LEAST_USUAL else None
 
 
-class _Pooled(NamedTuple):
-    """Each trial's mean over its excerpts, and their mean squared distance from it."""
+class _Logs(NamedTuple):
+    """Each trial's mean logarithm, a vector for each block, and its excerpts' scatter about it."""
 
     means: Array
     scatters: Array
@@ -56,7 +58,10 @@ class UsualLength(Stored, tag="usual length"):
     gesture; one keeps the spectrum.
     """
 
-    centres: Array | None = None  # One for each block, if the training trials differ in length.
+    # If the training trials differ in length: the Cholesky factors of each block's rough centre,
+    # and in its tangent space the exact one.
+    roots: Array | None = None
+    centres: Array
 
     def __init__(self, n_times: int, n_pieces: int) -> None:
         self.n_times, self.n_pieces = n_times, n_pieces
@@ -81,22 +86,46 @@ class UsualLength(Stored, tag="usual length"):
 
     def fit_transform(self, signals: Signals, covariances: Array, describe: Describe) -> Array:
         """Learn the centre of trials of unequal length, and do `transform`."""
-        pooled = self._pooled(signals, covariances, describe)
-        means = as_matrices(pooled.means if covariances.shape[1] > 1 else pooled.means[:, 0])
-        # The first round finds the stretches. Weighted by those, the stretched trials balance
-        # about the centre, and its error then does not point from the short ones to the long ones.
-        weights = np.ones(len(means))
+        samples = as_matrices(covariances if covariances.shape[1] > 1 else covariances[:, 0])
+        rough = Measure(AlphaBeta(), None).mean(samples, np.ones(len(samples)), Iteration(tol=0.01))
+        self.roots = roots = lapack.cholesky(rough.reshape(covariances.shape[1:]))
+        is_longer = signals.lengths > _SAME_LENGTH * self.n_times
+        parts = [
+            (rows, _mean_logs(excerpts, counts, roots[None]))
+            for rows, excerpts, counts in self._described(signals, describe)
+        ]
+        if (others := np.flatnonzero(~is_longer)).size:
+            parts.append(
+                (others, _mean_logs(covariances[others], np.ones_like(others), roots[None]))
+            )
+        rows = np.concatenate([own for own, _ in parts])
+        logs = _Logs(*map(np.concatenate, zip(*(own for _, own in parts), strict=True)))
+        # Weighted by their stretches, the trials balance about the centre. Its error then does not
+        # point from the short ones to the long ones.
+        weights = np.ones(logs.scatters.shape)
         for _ in range(2):
-            centres = Measure(AlphaBeta(), None).mean(means, weights, Iteration(tol=1e-6))
-            self.centres = centres.reshape(covariances.shape[1:])
-            stretched, powers = self._stretched(pooled, signals.lengths)
-            weights = powers.mean(axis=1)
-        return stretched
+            weights *= np.vecdot(logs.means, logs.means) < _WIDEST**2 * covariances.shape[2]
+            weights = np.maximum(weights, np.finfo(float).eps)
+            self.centres = np.einsum("sb,sbj->bj", weights / weights.sum(axis=0), logs.means)
+            weights = self._stretches(logs, signals.lengths[rows])
+        for own, part in parts[: len(parts) - bool(others.size)]:
+            stretched = self._stretched(part, signals.lengths[own])
+            covariances[own] = _from_logs(stretched, roots[None], covariances[own])
+        return covariances
 
     def transform(self, signals: Signals, covariances: Array, describe: Describe) -> Array:
-        """Replace the `covariances` that `describe` gave the longer trials, which are used up."""
-        pooled = self._pooled(signals, covariances, describe)
-        return pooled.means if self.centres is None else self._stretched(pooled, signals.lengths)[0]
+        """Replace the `covariances` that `describe` gave the longer trials, in place."""
+        for rows, excerpts, counts in self._described(signals, describe):
+            if self.roots is None:
+                roots = _roots_of_means(excerpts, counts)
+                vectors = _mean_logs(excerpts, counts, roots).means
+            else:
+                roots = self.roots[None]
+                vectors = self._stretched(
+                    _mean_logs(excerpts, counts, roots), signals.lengths[rows]
+                )
+            covariances[rows] = _from_logs(vectors, roots, covariances[rows])
+        return covariances
 
     def _excerpts(self, sample: Array) -> list[Array]:
         surplus, count = sample.shape[1] - self.n_times, math.ceil(sample.shape[1] / self.n_times)
@@ -105,42 +134,32 @@ class UsualLength(Stored, tag="usual length"):
         skipped = (pieces + np.linspace(0, 1, count)[:, None]) * surplus // self.n_pieces
         return [sample[:, own] for own in times + skipped.astype(int)]
 
-    def _pooled(self, signals: Signals, covariances: Array, describe: Describe) -> _Pooled:
-        scatters = np.zeros(covariances.shape[:2])
+    def _described(
+        self, signals: Signals, describe: Describe
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield some longer trials, the covariances of their excerpts, and how many each has."""
         longer = np.flatnonzero(signals.lengths > _SAME_LENGTH * self.n_times)
-        size_of_one = signals.n_channels * self.n_times + covariances[0].size
+        size_of_one = signals.n_channels * max(signals.n_channels, self.n_times)
         step = _CHUNK_ENTRIES * self.n_times // (signals.longest * size_of_one)
         for part in slices(len(longer), step):
-            rows, excerpts, counts = [], [], []
-            for indices, stack in signals.batches(longer[part]):
-                rows += indices.tolist()
-                for own in map(self._excerpts, stack):
-                    excerpts += own
-                    counts.append(len(own))
-            found = describe(_Excerpts(np.array(excerpts), signals.names))
-            means, scatters[rows] = _geometric_means(found, np.array(counts))
-            covariances[rows] = _with_zeros_of(covariances[rows], means)
-        return _Pooled(covariances, scatters)
+            batches = list(signals.batches(longer[part]))
+            by_trial = [self._excerpts(sample) for _, stack in batches for sample in stack]
+            excerpts = _Excerpts(np.concatenate(by_trial), signals.names)
+            rows = np.concatenate([indices for indices, _ in batches])
+            yield rows, describe(excerpts), np.array(list(map(len, by_trial)))
 
-    def _stretched(self, pooled: _Pooled, lengths: Array) -> tuple[Array, Array]:
-        """Return the means at their excerpts' distance from the centre, and the factors on it."""
-        assert self.centres is not None
-        out, factors = pooled.means.copy(), np.ones(pooled.scatters.shape)
-        trials, blocks = pooled.scatters.nonzero()
-        if not trials.size:
-            return out, factors
-        roots = lapack.cholesky(self.centres.astype(pooled.means.dtype))
-        logs, vectors = _relative_spectra(pooled.means[trials, blocks], roots, blocks)
-        squares = np.maximum(np.vecdot(logs, logs), np.finfo(float).eps)
-        gains = 1 + pooled.scatters[trials, blocks] / squares
+    def _stretches(self, logs: _Logs, lengths: Array) -> Array:
+        """Return the factors that take the means as far from the centre as their excerpts are."""
+        deviations = logs.means - self.centres
+        squares = np.maximum(np.vecdot(deviations, deviations), np.finfo(float).eps)
         # Noise alone asks for the ratio of the lengths. Far more means that the trial changes.
-        powers = np.sqrt(np.minimum(gains, 2 * lengths[trials] / self.n_times - 1))
-        logs *= powers[:, None]
-        near = np.flatnonzero(np.abs(logs).max(axis=1) < _FARTHEST_STRETCHED)
-        stretched = _coloured(roots[blocks[near]], logs[near], vectors[near])
-        chosen = trials[near], blocks[near]
-        out[chosen], factors[chosen] = _with_zeros_of(out[chosen], stretched), powers[near]
-        return out, factors
+        most = np.maximum(2 * lengths[:, None] / self.n_times - 1, 1)
+        return np.sqrt(np.minimum(1 + logs.scatters / squares, most))
+
+    def _stretched(self, logs: _Logs, lengths: Array) -> Array:
+        return self.centres + self._stretches(logs, lengths)[..., None] * (
+            logs.means - self.centres
+        )
 
 
 class _Excerpts(Signals):
@@ -153,38 +172,39 @@ class _Excerpts(Signals):
         pass
 
 
-def _with_zeros_of(before: Array, after: Array) -> Array:
-    """Keep a flat channel without any covariance, by which the outlier detector knows it."""
-    return np.where(before == 0, 0, after)
+def _trial_means(values: Array, counts: Array) -> Array:
+    """Average over each trial's excerpts, which follow each other on the first axis."""
+    return np.array([own.mean(axis=0) for own in np.split(values, counts.cumsum()[:-1])])
 
 
-def _relative_spectra(stack: Array, roots: Array, which: Array) -> tuple[Array, Array]:
-    """Return the log-eigenvalues and eigenvectors of each matrix, whitened by one of the roots."""
-    lower, inverse = lapack.cholesky(stack), np.ascontiguousarray(lapack.invert(roots))
-    rows, which = np.arange(len(stack)), np.ascontiguousarray(which)
-    return eigen.whitened_log_eigh(np.ascontiguousarray(lower), rows, inverse, which)
+def _roots_of_means(excerpts: Array, counts: Array) -> Array:
+    means = _trial_means(excerpts, counts)
+    return lapack.cholesky(means.reshape(-1, *means.shape[2:])).reshape(means.shape)
 
 
-def _coloured(roots: Array, logs: Array, vectors: Array) -> Array:
-    """Invert `_relative_spectra`."""
-    factors = roots @ adjoint(vectors) * np.exp(0.5 * logs)[:, None, :]
-    return lapack.outer_products(factors)
+def _mean_logs(excerpts: Array, counts: Array, roots: Array) -> _Logs:
+    """Pool the logarithms of excerpts, whitened by their trial's roots or by those of all."""
+    count, n_blocks, n, _ = excerpts.shape
+    owners = np.arange(len(counts)).repeat(counts) % len(roots)
+    columns = (n_blocks * owners[:, None] + np.arange(n_blocks)).ravel()
+    lower = np.ascontiguousarray(lapack.cholesky(excerpts.reshape(-1, n, n)))
+    inverse = np.ascontiguousarray(lapack.invert(roots.reshape(-1, n, n)))
+    backend, rows = backends.for_logarithms(n, len(lower)), np.arange(len(lower))
+    logs = whitened_by_triangles(backend, lower, rows, inverse, columns).reshape(
+        count, n_blocks, -1
+    )
+    means = _trial_means(logs, counts)
+    scatters = _trial_means(np.vecdot(logs, logs), counts) - np.vecdot(means, means)
+    return _Logs(means, np.maximum(scatters, 0))
 
 
-def _geometric_means(excerpts: Array, counts: Array) -> _Pooled:
-    """Pool each trial's excerpts by one step of the Riemannian mean, from the arithmetic one."""
-    _, n_blocks, n, _ = excerpts.shape
-    firsts, owners = counts.cumsum() - counts, np.arange(len(counts)).repeat(counts)
-
-    def means(values: Array) -> Array:
-        sums = np.add.reduceat(values.reshape(len(owners), n_blocks, -1), firsts)
-        return (sums / counts[:, None, None]).reshape(-1, *values.shape[1:])
-
-    stack = excerpts.reshape(-1, n, n)
-    roots = lapack.cholesky(means(stack))
-    which = (n_blocks * owners[:, None] + np.arange(n_blocks)).ravel()
-    logs, vectors = _relative_spectra(stack, roots, which)
-    mean_logs, mean_vectors = eigen.eigh(means(compose(logs, vectors)))
-    pooled = _coloured(roots, mean_logs, mean_vectors)
-    scatters = np.maximum(means(np.vecdot(logs, logs)) - np.vecdot(mean_logs, mean_logs), 0)
-    return _Pooled(pooled.reshape(-1, n_blocks, n, n), scatters.reshape(-1, n_blocks))
+def _from_logs(vectors: Array, roots: Array, whole: Array) -> Array:
+    """Invert the logarithms of `_mean_logs`; `whole` are the covariances of the whole trials."""
+    n = whole.shape[2]
+    logs, axes = eigen.eigh(from_vectors(vectors.reshape(-1, vectors.shape[2]), n))
+    is_wide = np.ptp(logs, axis=1) > _WIDEST
+    logs[is_wide] = 0
+    factors = roots @ (adjoint(axes) * np.exp(0.5 * logs)[:, None, :]).reshape(whole.shape)
+    found = lapack.outer_products(factors.reshape(-1, n, n)).reshape(whole.shape)
+    # A flat channel keeps its exact zeros, by which the outlier detector knows it.
+    return np.where((whole == 0) | is_wide.reshape(*whole.shape[:2], 1, 1), whole, found)

@@ -16,7 +16,7 @@ def unpadded(samples: Array | list[Array], strips_zeros: bool) -> Array | list[A
         ends = np.array([sample[:, :: sample.shape[1] - 1] for sample in samples])
     else:
         return samples
-    if np.abs(ends).min() > 0:
+    if np.count_nonzero(np.abs(ends) > 0) == ends.size:  # Neither zeros nor NaN.
         return samples
     is_suspect = np.isnan(ends).any(axis=(1, 2))
     if strips_zeros:

@@ -128,7 +128,7 @@ def _read_list(given: list[Any], rowvar: bool) -> Signals:
     if all(map(is_epochs, given)):
         onsets = np.concatenate([item.events[:, 0] for item in given])
         signals.spans = spans_of_epochs(samples, onsets)
-    elif len(given) > 1:
+    else:
         signals.spans = spans_of(given)
     return signals
 

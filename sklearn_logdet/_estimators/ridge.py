@@ -109,7 +109,7 @@ class Ridge(Stored, tag="ridge"):
         unit = max(spread, _LEAST_SPREAD * np.median(squares), 1e-12)
         self.relative_ridge = np.nan
         self.coefficients = 2 * shares / unit
-        self.intercept = -np.vecdot(shares, kernel @ shares, axis=0) / unit
+        self.intercept = -np.sum(shares * (kernel @ shares), axis=0) / unit
         return self
 
     def predict(self, rows: Array) -> Array:

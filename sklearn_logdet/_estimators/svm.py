@@ -311,7 +311,7 @@ class LogDetSVC(ClassifierMixin, _SupportVectorMachine):
         margins = np.empty((len(codes), n_classes))
         for train, test in splits:
             margins[test] = worst_margins(train, test)
-        sizes = np.bincount(codes, weights)
+        sizes: Array = np.bincount(codes, weights)
         if not has_evidence(everyone, codes, weights):  # The margins alone then decide.
             sizes = of_classes = np.ones(n_classes)
         return fit_softmax(margins, codes, weights, of_classes, sizes, redundancy=redundancy(spans))

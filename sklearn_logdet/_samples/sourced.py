@@ -1,6 +1,6 @@
 """Arrays that remember which recording each sample is from, and where in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from .._utils.types import Array
 # Samples of one source overlap in time if their ranges from start to stop do.
 SPAN = np.dtype([("source", np.int64), ("start", np.int64), ("stop", np.int64)])
 _EVERYTHING = slice(None)
+_LISTS = list, tuple
 
 
 class Sourced(np.ndarray):
@@ -54,6 +55,12 @@ class Sourced(np.ndarray):
         if part.ndim == self.ndim:
             return sourced(part, *self._facts(keys[0]))
         return sourced(part, *self._facts([keys[0]]), is_stack=False)
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.is_stack:
+            return iter(np.asarray(self))
+        samples = enumerate(np.asarray(self))
+        return (sourced(one, *self._facts(slice(k, k + 1)), is_stack=False) for k, one in samples)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         is_by_entry = context is not None and context[0].signature is None
@@ -143,9 +150,11 @@ def as_spans(sources: Array | int, starts: Array, stops: Array) -> Array:
 
 def spans_of(X: Any) -> Array | None:
     """Return the spans of a stack or a list of samples, if all have one."""
-    if (isinstance(X, list | tuple) or _holds_objects(X)) and len(X) and hasattr(X[0], "spans"):
+    if isinstance(X, Sourced):
+        return X.spans if X.is_stack else None
+    if (_holds_objects(X) or isinstance(X, _LISTS)) and len(X) > 1 and hasattr(X[0], "spans"):
         return _joined([getattr(item, "spans", None) for item in X])
-    return X.spans if isinstance(X, Sourced) and X.is_stack else None
+    return None
 
 
 def with_spans(transformed: Any, spans: Array | None) -> Any:

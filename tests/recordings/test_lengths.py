@@ -65,15 +65,16 @@ def scans(seed, effect=0.0):
     "descriptor", [*DESCRIPTORS, lambda: CovarianceDescriptor(normalize="correlation")]
 )
 def test_a_length_that_goes_with_the_class_is_no_finding(descriptor):
-    areas, pvalues = [], []
-    for seed in range(4):
-        for last in (logdet.LogDetSVC(), logdet.LogDetClassifierCV()):
-            model = make_pipeline(descriptor(), last)
-            areas.append(cross_val_score(model, scans(seed), y, cv=3, scoring="roc_auc").mean())
-        matrices = descriptor().fit_transform(scans(seed))
-        pvalues.append(permutation_test(matrices, y, random_state=0).pvalue)
-    assert np.mean(areas) < 0.6
-    assert np.median(pvalues) > 0.1
+    def area(X):
+        lasts = logdet.LogDetSVC(), logdet.LogDetClassifierCV()
+        models = (make_pipeline(descriptor(), last) for last in lasts)
+        return np.mean([cross_val_score(one, X, y, cv=3, scoring="roc_auc") for one in models])
+
+    studies = [scans(seed) for seed in range(4)]
+    # Cut to one length, the same people show what chance gives.
+    assert np.mean([area(X) - area([x[:, :120] for x in X]) for X in studies]) < 0.1
+    tests = (permutation_test(descriptor().fit_transform(X), y, random_state=0) for X in studies)
+    assert np.median([test.pvalue for test in tests]) > 0.1
 
 
 def test_auto_does_not_learn_the_length_of_a_scan():
