@@ -82,7 +82,7 @@ def _reader(
         return read_blocks(X, axis, rowvar).blocks, stacked
     signals = read_signals(X, rowvar)
     if not is_epochs(X):
-        signals = signals.with_channels(names, "X", "seen at fit").unpadded(strips_zeros=True)
+        signals = signals.with_channels(names, "X", "seen at fit").unpadded(strips_zeros=False)
         return [signals], lambda blocks: oriented(blocks[0])
     epochs = X.copy().load_data()
     return [signals], lambda blocks: epochs.apply_function(

@@ -1,5 +1,7 @@
 """The signals of an MNE Raw, and what its annotations say of each time sample."""
 
+import difflib
+import warnings
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -87,6 +89,9 @@ def _chosen(
     chosen = [note for note in annotations if note.text in wanted and not note.is_bad]
     if not chosen:  # A recording need not hold all classes, but some.
         raise ValueError(f"X has none of the descriptions {wanted}, only {present}. Choose those.")
+    for absent in sorted(set(wanted) - set(present)):
+        for near in difflib.get_close_matches(str(absent), set(present) - set(wanted), 1, 0.7):
+            warnings.warn(f"X has no annotation {absent!r}. Did you mean {near!r}?", stacklevel=4)
     lasting = [note for note in chosen if not note.is_marker]
     markers = sorted({note.text for note in chosen} - {note.text for note in lasting})
     if markers and (descriptions is not None or not lasting):

@@ -18,11 +18,11 @@ _MOSTLY = 0.9  # Of a clock's steps are alike, if it restarts now and then.
 _CLOCK = r"0+(:00)+([.,]0+)?"
 _SORTABLE_TEXT = re.compile(
     rf"""(?!-)[^0]* (
-        0+ (\.0+)?  # One number,
+        (?!00\.0000$) 0+ (\.0+)?  # One number, unless it may be a month and a year,
         | {_CLOCK}  # a time of day,
         | (0+\ days?,?\ ) {_CLOCK}  # a duration,
         | 0000 (0000)? ([^0]+0+)*  # a date that starts with its year,
-        | 0+ (_[a-z]+-?0+)+  # or numbered fields, as in sub-01_run-2.
+        | (?<=[a-z_-]) (?<!^[qhwm]) 0+ (-?[a-z_][a-z_-]*0+)+  # or fields, as in sub-01_run-2.
     ) (?!\ ?[ap]m) [^0]*""",
     re.VERBOSE | re.IGNORECASE,
 )

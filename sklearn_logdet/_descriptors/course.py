@@ -69,7 +69,7 @@ class TimeCourseCovariance(ChannelNamesMixin, SignalTransformer):
         self.n_components_ = int(np.clip(np.median(signals.lengths) // 2, 1, _DEFAULT_COSINES))
         if self.n_components is not None:
             self.n_components_ = check_count(self.n_components, "n_components")
-        self.descriptor_ = CovarianceDescriptor(mean="embed").fit(signals)
+        self.descriptor_ = CovarianceDescriptor(mean="embed").fit(signals, y)
 
     def _names_out(self, channels: list[str]) -> list[str]:
         return channels + [f"cosine{k}" for k in range(self.n_components_)]
@@ -117,14 +117,14 @@ class WindowedCovariance(ChannelNamesMixin, SignalTransformer):
         self.n_windows = n_windows
         self.rowvar = rowvar
 
-    def _unpadded(self, signals: Signals, reset: bool) -> Signals:
+    def _unpadded(self, signals: Signals, y: Any, reset: bool) -> Signals:
         # Zeros within the training length are a window in which nothing happens.
         return signals.unpadded(not reset and signals.longest > self._n_times)
 
     def _fit(self, signals: Signals, y: Any) -> None:
         check_count(self.n_windows, "n_windows")
         self._n_times = signals.longest
-        self.descriptor_ = CovarianceDescriptor().fit(signals)
+        self.descriptor_ = CovarianceDescriptor().fit(signals, y)
 
     def _transform(self, signals: Signals) -> Array:
         signals.check_long_enough(self.n_windows, f"{self.n_windows} windows", "use fewer windows")

@@ -158,27 +158,27 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
             return read_signals(X, rowvar)
         return read_blocks(X, self.block_axis, rowvar)
 
-    def _unpadded(self, signals: Signals, reset: bool) -> Signals:
+    def _unpadded(self, signals: Signals, y: Any, reset: bool) -> Signals:
         if reset and self.nan_policy == "raise":
             signals.check_no_channel_is_missing()
-        return super()._unpadded(signals, reset)
+        return super()._unpadded(signals, y, reset)
 
     def _for_one_block(self) -> "CovarianceDescriptor":
         return CovarianceDescriptor(**self.get_params(deep=False)).set_params(block_axis=None)
 
     def _fit(self, signals: Signals, y: Any) -> None:
         if isinstance(signals, SignalBlocks):
-            self.block_descriptors_ = [self._for_one_block().fit(one) for one in signals.blocks]
+            self.block_descriptors_ = [self._for_one_block().fit(one, y) for one in signals.blocks]
         else:
-            self._learn(self._complete(signals))
+            self._learn(self._complete(signals), y)
 
     def _fit_transform(self, signals: Signals, y: Any) -> Array:
         if isinstance(signals, SignalBlocks):
             return super()._fit_transform(signals, y)
         signals = self._complete(signals)
-        return self._finished(signals, *(self._learn(signals) or self.estimate(signals)))
+        return self._finished(signals, *(self._learn(signals, y) or self.estimate(signals)))
 
-    def _learn(self, signals: Signals) -> tuple[Array, Array] | None:
+    def _learn(self, signals: Signals, y: Any) -> tuple[Array, Array] | None:
         """Fit; return the result of `estimate` if that was needed on the way."""
         self._counts_flat_channels = False
         rule = self._shrinkage_rule()
@@ -186,7 +186,7 @@ class CovarianceDescriptor(ChannelNamesMixin, SignalTransformer):
         self.typical_variances_, self.flat_channels_ = learnt
         self.offsets_ = self._offsets(signals) if self.mean == "embed" else None
         # The other rules are named after estimates that users know from elsewhere.
-        usual = UsualLength.of(signals, _PIECES) if rule == "schaefer_strimmer" else None
+        usual = UsualLength.of(signals, y, _PIECES) if rule == "schaefer_strimmer" else None
         self._usual_length = usual
         if usual is None or not usual.is_exceeded_in(signals):
             return None

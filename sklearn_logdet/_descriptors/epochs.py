@@ -10,9 +10,10 @@ from .._samples.sourced import as_spans
 from .._utils.types import Array
 
 _SAME_DIRECTIONS = 1e-4  # In the squared sines of the angles between two sets of projectors.
-_AVERAGE_LEFT = (
-    0.005  # Of a channel's size. Without an average reference, it is 1 / sqrt(n) or more.
+_REFERENCE_LEFT = (
+    0.005  # Of a channel's size. A mean of channels that is no reference has far more.
 )
+_OPENING_TIMES = 256
 _COMPARED_TIMES = 8  # So many equal steps of two epochs are no accident.
 
 
@@ -24,8 +25,9 @@ class Recording(NamedTuple):
     highpass: float
     lowpass: float
     names: tuple[str, ...] | None = None
-    # Orthonormal rows over the named channels: what projectors and an average reference took out.
+    # Orthonormal rows over the named channels: what projectors and the reference took out.
     removed: tuple[tuple[float, ...], ...] | None = None
+    has_own_reference: bool = False  # One that was set later, and is not the average.
 
     def without_channels(self) -> "Recording":
         """Return what still holds after a step has made new channels."""
@@ -48,15 +50,16 @@ class Recording(NamedTuple):
             raise ValueError(
                 f"The signals are filtered to {self.highpass:g}-{self.lowpass:g} Hz, but to "
                 f"{other.highpass:g}-{other.lowpass:g} Hz {when}. Filter them alike or, if you "
-                "mean to compare bands, pass epochs.get_data()."
+                "mean to compare bands, pass epochs.get_data(), or np.array(list(windows.X))."
             )
         if "projectors" in aspects and not self._has_projectors_of(other):
             raise ValueError(
-                f"The signals have other projectors, or another average reference, than {when}: "
-                f"{_count_removed(self)} here, and {_count_removed(other)} there. Prepare "
-                "all recordings alike: interpolate_bads() or the same info['bads'] first, then the "
-                "same set_eeg_reference() and add_proj(). If each needs projectors of its own, "
-                "align them with WithDomains."
+                f"The signals have other projectors, or another reference, than {when}. Here: "
+                f"{_describe_reference(self)}. There: {_describe_reference(other)}. Give all "
+                "recordings the same info['bads'], and then the same set_eeg_reference() and the "
+                "same vectors by add_proj(); of Epochs with proj=False, call apply_proj(). If each "
+                "needs its own, align them: pass WithDomains to an Auto estimator, or to a "
+                "pipeline with Recenter."
             )
 
     def _has_onset_of(self, other: "Recording") -> bool:
@@ -69,12 +72,16 @@ class Recording(NamedTuple):
         low, high = sorted(max(one.highpass, 2) for one in (self, other))
         ceiling = min(60, 0.4 * self.sfreq, 0.4 * other.sfreq)
         narrow, wide = sorted(min(one.lowpass, ceiling) for one in (self, other))
-        return high <= 1.3 * low and wide <= 1.3 * narrow
+        least, most = sorted((self.highpass, other.highpass))
+        only_one_drifts = least < 0.2 and most >= 1
+        return high <= 1.3 * low and wide <= 1.25 * narrow and not only_one_drifts
 
     def _has_projectors_of(self, other: "Recording") -> bool:
-        if self.removed is None or other.removed is None or not (self.removed or other.removed):
+        if self.removed is None or other.removed is None:
             return True
-        if self.names == other.names and self.removed == other.removed:
+        if self.has_own_reference != other.has_own_reference:
+            return False
+        if self.removed == other.removed and (self.names == other.names or not self.removed):
             return True
         # Channels that only this one has are dropped, and so is a direction that lies in them.
         own = _over_channels(self.removed, self.names or (), other.names or ())
@@ -83,8 +90,10 @@ class Recording(NamedTuple):
         return bool(np.sum(own**2) + len(known) - 2 * shared < _SAME_DIRECTIONS)
 
 
-def _count_removed(recording: Recording) -> str:
-    return f"{len(recording.removed or ())} over {len(recording.names or ())} good channels"
+def _describe_reference(recording: Recording) -> str:
+    counts = len(recording.removed or ()), len(recording.names or ())
+    own = ", with a reference of its own" * recording.has_own_reference
+    return f"{counts[0]} direction(s) taken out of {counts[1]} good channels{own}"
 
 
 def _over_channels(rows: Any, names: Sequence[str], wanted: Sequence[str]) -> Array:
@@ -124,21 +133,33 @@ def recording_of(info: Any, picks: list[int], tmin: float | None, opening: Array
         for projector in info["projs"]
         if projector["active"]
     ]
-    if info["custom_ref_applied"]:
+    has_own_reference = bool(info["custom_ref_applied"])
+    if has_own_reference:
         is_eeg = np.array(info.get_channel_types(picks)) == "eeg"
-        if _has_average_reference(opening[is_eeg]):
-            vectors.append(is_eeg[None] / np.sqrt(is_eeg.sum()))
+        is_reference = is_eeg.copy()
+        is_reference[is_eeg] = _reference_channels(opening[is_eeg])
+        if is_reference.any():
+            vectors.append(is_reference[None] / np.sqrt(is_reference.sum()))
+            has_own_reference = not np.array_equal(is_reference, is_eeg)
     removed = orth(np.vstack(vectors).T, rcond=1e-2).T.tolist() if vectors else []
     sfreq, highpass, lowpass = (float(info[key]) for key in ("sfreq", "highpass", "lowpass"))
-    return Recording(sfreq, tmin, highpass, lowpass, names, tuple(map(tuple, removed)))
+    directions = tuple(map(tuple, removed))
+    return Recording(sfreq, tmin, highpass, lowpass, names, directions, has_own_reference)
 
 
-def _has_average_reference(signals: Array) -> bool:
-    """MNE notes that a reference was set, but not which."""
-    steps = np.diff(signals[:, :256], axis=1)
+def _reference_channels(signals: Array) -> Array:
+    """Mark the channels whose mean is 0: all, one or a pair. MNE does not note which they were."""
+    steps = np.diff(signals[:, :_OPENING_TIMES], axis=1)
     if len(steps) < 2 or not steps.size:
-        return False
-    return bool(np.median(np.abs(steps.mean(axis=0))) <= _AVERAGE_LEFT * np.median(np.abs(steps)))
+        return np.zeros(len(signals), bool)
+    limit = _REFERENCE_LEFT * np.median(np.abs(steps))
+    if np.median(np.abs(steps.mean(axis=0))) <= limit:
+        return np.ones(len(signals), bool)
+    products = steps @ steps.T
+    of_pairs = products.diagonal() + products.diagonal()[:, None] + 2 * products
+    pair = np.unravel_index(of_pairs.argmin(), of_pairs.shape)  # One channel twice, if it is flat.
+    is_zero = of_pairs[pair] <= limit**2 * steps.shape[1]
+    return np.isin(np.arange(len(signals)), pair) & is_zero
 
 
 def read_epochs(epochs: Any) -> tuple[Array, Recording]:

@@ -89,13 +89,13 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
         self.rowvar = rowvar
 
     def _fit(self, signals: Signals, y: Any) -> None:
-        self._learn(signals)
+        self._learn(signals, y)
 
     def _fit_transform(self, signals: Signals, y: Any) -> Array:
-        found = self._learn(signals)
+        found = self._learn(signals, y)
         return self._transform(signals) if found is None else self._finished(found)
 
-    def _learn(self, signals: Signals) -> Array | None:
+    def _learn(self, signals: Signals, y: Any) -> Array | None:
         """Fit; return the covariances if they were needed on the way."""
         check_option(self.output, "output", _OUTPUTS)
         if self.shrinkage is not None:
@@ -114,7 +114,7 @@ class FilterBankCovariance(ChannelNamesMixin, SignalTransformer):
                 break
         self.typical_variances_ = estimators.geometric_means(logs, counts)
         self.flat_channels_ = ~counts.any(axis=0)
-        usual = UsualLength.of(signals, n_pieces=1) if self.shrinkage is None else None
+        usual = UsualLength.of(signals, y, n_pieces=1) if self.shrinkage is None else None
         self._usual_length = usual
         if usual is None or not usual.is_exceeded_in(signals):
             return None

@@ -9,7 +9,7 @@ training centre as its excerpts are.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,17 @@ from .._utils.types import Array
 from ..divergences._alpha_beta.divergence import AlphaBeta
 from ..divergences._interface import Iteration
 from ..divergences._measure import Measure
+from .confounds import goes_with_targets
 from .signals import Signals
 
 # Gives a covariance for each sample and block, of shape (n_samples, n_blocks, n, n).
 Describe = Callable[[Signals], Array]
 _SHORT_SHARE = 0.05  # Of the training trials may be shorter than the usual length.
+_STRAY_SHARE, _STRAY_RATIO = (
+    0.15,
+    3,
+)  # So few trials, so much shorter than the rest, are broken off.
+_LEVEL = 0.05  # A weaker link between lengths and targets leaves a classifier little to use.
 _LEAST_USUAL = 32  # Shorter trials are single events, of which no excerpt stands for the whole.
 _SAME_LENGTH = 1.02
 _SAMPLES_FOR_A_CHANNEL = 5  # With fewer, a trial needs more shrinkage than the usual one had.
@@ -36,11 +42,17 @@ _WIDEST = 20  # In log-eigenvalues. So far from the centre, noise plays no part,
 _CHUNK_ENTRIES = 2**19
 
 
-def usual_length(signals: Signals) -> int | None:
-    """Return the length that nearly all trials reach, unless it is too short for excerpts."""
+def usual_length(signals: Signals, y: Any) -> int | None:
+    """Return the length to which trials are brought, unless it is too short for excerpts.
+
+    That is the one which nearly all reach. But lengths that are known not to go with the targets
+    are harmless, and every trial is then best described as a whole.
+    """
     usual = signals.longest
-    if signals.shortest < usual:
-        usual = int(np.quantile(signals.lengths, _SHORT_SHARE, method="higher"))
+    if signals.shortest < usual and goes_with_targets(signals.lengths, y, _LEVEL) is not False:
+        lengths = signals.lengths
+        lengths = lengths[lengths >= np.quantile(lengths, _STRAY_SHARE) / _STRAY_RATIO]
+        usual = int(np.quantile(lengths, _SHORT_SHARE, method="higher"))
     return usual if usual >= _LEAST_USUAL else None
 
 
@@ -63,14 +75,20 @@ class UsualLength(Stored, tag="usual length"):
     roots: Array | None = None
     centres: Array
 
-    def __init__(self, n_times: int, n_pieces: int) -> None:
-        self.n_times, self.n_pieces = n_times, n_pieces
+    def __init__(self, n_times: int, shortest: int, n_pieces: int) -> None:
+        # From `shortest` to `n_times`, training had trials that are described as they are.
+        self.n_times, self.shortest, self.n_pieces = n_times, shortest, n_pieces
 
     @classmethod
-    def of(cls, signals: Signals, n_pieces: int) -> "UsualLength | None":
+    def of(cls, signals: Signals, y: Any, n_pieces: int) -> "UsualLength | None":
         """Return that of some training signals, unless they are too short to have one."""
-        usual = usual_length(signals)
-        return None if usual is None else cls(usual, n_pieces)
+        if (usual := usual_length(signals, y)) is None:
+            return None
+        return cls(
+            usual,
+            signals.shortest if usual == signals.longest and y is not None else usual,
+            n_pieces,
+        )
 
     def is_exceeded_in(self, signals: Signals) -> bool:
         """Return whether some trials are longer."""
@@ -78,8 +96,8 @@ class UsualLength(Stored, tag="usual length"):
 
     def sample_size(self, n_times: int, n_independent: float, n_channels: int) -> float:
         """Return the number of independent samples by which to shrink a trial that has so many."""
-        usual = n_independent * (self.n_times / n_times)
-        if n_times >= self.n_times:
+        usual = n_independent * (min(max(n_times, self.shortest), self.n_times) / n_times)
+        if n_times >= self.shortest:
             return usual
         adequacy = min(n_independent / (_SAMPLES_FOR_A_CHANNEL * n_channels), 1)
         return max(adequacy * usual, n_independent)

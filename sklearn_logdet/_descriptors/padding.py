@@ -37,7 +37,8 @@ def _trimmed(sample: Array, strips_zeros: bool) -> Array | None:
     if is_missing.any():
         found = np.where(is_missing[:, None], 0, found)
     if strips_zeros:
-        found = found[:, _between_zeros(np.count_nonzero(found, axis=0) == 0)]
+        inner = found[:, _between_zeros(np.count_nonzero(found, axis=0) == 0)]
+        found = inner if (inner != inner[:, :1]).any() else found  # A pulse needs its zeros.
     return found if is_missing.any() or found.shape != sample.shape else None
 
 

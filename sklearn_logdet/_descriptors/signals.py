@@ -289,7 +289,7 @@ def positions_of(wanted: Names, names: Names, what: str, when: str) -> list[int]
         raise ValueError(
             f"The channels of {what} are not those {when}: {missing} are missing or marked bad"
             + (f", and {extra} are new" if extra else "")
-            + ". In MNE, call interpolate_bads() before you set the reference, or mark the same "
-            "channels as bad in all recordings."
+            + ". In MNE, mark the same channels as bad in all recordings and fit again or, with "
+            "dozens of channels, call interpolate_bads() before you set the reference."
         )
     return [names.index(name) for name in wanted]

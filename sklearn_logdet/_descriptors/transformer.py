@@ -3,16 +3,22 @@
 import warnings
 from typing import Any, Self
 
+import numpy as np
+
 from .._samples.domains import WithDomains
 from .._samples.sourced import with_spans
 from .._utils.base import StackEstimator, StackOutputMixin, atomic
 from .._utils.indices import evenly_spaced
 from .._utils.tables import as_table, is_table
 from .columns import clocks_among, names_a_column
+from .confounds import goes_with_targets
 from .epochs import Recording
 from .grouping import group_rows
 from .reading import read_signals
 from .signals import SignalBlocks, Signals
+
+_DROPOUTS = 0.1  # Of the trials. Where no more have zeros at an end, those are accidents.
+_SURELY = 1e-3
 
 
 class SignalEstimator(StackEstimator):
@@ -55,7 +61,7 @@ class SignalEstimator(StackEstimator):
         signals = self._read_signals(X, self.rowvar is None or self.rowvar)
         if self._takes_signals:
             self._warn_if_misread(signals, reset)
-            signals = self._unpadded(signals, reset)
+            signals = self._unpadded(signals, y, reset)
         if reset:
             _refuse_clocks(X, signals)
             if self._takes_signals:
@@ -70,8 +76,20 @@ class SignalEstimator(StackEstimator):
                 recording.check_matches(Recording(*known), aspects, when)
         return signals, y
 
-    def _unpadded(self, signals: Signals, reset: bool) -> Signals:
-        return signals.unpadded(self._strips_zeros)
+    def _unpadded(self, signals: Signals, y: Any, reset: bool) -> Signals:
+        stripped = signals.unpadded(self._strips_zeros)
+        if not reset or stripped is signals:
+            return stripped
+        with_zeros = signals.unpadded(strips_zeros=False)
+        if not _zeros_tell_targets(with_zeros, stripped, y):
+            return stripped
+        warnings.warn(
+            "Many trials start or end with zeros whose number goes with y, so the zeros are kept "
+            "as a signal at rest. If they are padding, make them NaN, or pass a list of the trials.",
+            stacklevel=2,
+        )
+        self._strips_zeros = False
+        return with_zeros
 
     def _warn_if_misread(self, signals: Signals, reset: bool) -> None:
         if signals.are_symmetric():
@@ -150,6 +168,16 @@ class SignalTransformer(StackOutputMixin, SignalEstimator):
         """Fit and transform, reading the signals once; see `fit`."""
         signals, y = self._read(X, y, groups, reset=True)
         return WithDomains.carry(X, with_spans(self._fit_transform(signals, y), signals.spans))
+
+
+def _zeros_tell_targets(with_zeros: Signals, stripped: Signals, y: Any) -> bool:
+    n_zeros = with_zeros.lengths - stripped.lengths
+    if np.mean(n_zeros > 0) <= _DROPOUTS:
+        return False
+    onsets = np.array([sample.any(axis=0).argmax() for sample in with_zeros.samples])
+    return any(
+        goes_with_targets(counts, y, _SURELY) for counts in (n_zeros, onsets * (n_zeros > 0))
+    )
 
 
 def _warn_of_markers(signals: Signals) -> None:

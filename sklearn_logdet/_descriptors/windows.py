@@ -61,7 +61,7 @@ def sliding_windows(
         array, or of one copy of a table or a Raw. ``y``, ``groups`` and ``starts`` hold each one's
         label, group, and first time sample or row. Windows that overlap have equal ``ids``: pass
         those as ``groups`` to a splitter. Like Epochs, the windows of a Raw are checked against
-        those seen at ``fit``; ``np.asarray`` gives plain numbers, which cannot be.
+        those seen at ``fit``; ``np.array(list(X))`` gives plain numbers, which cannot be.
 
     Examples
     --------

@@ -109,7 +109,10 @@ class Ridge(Stored, tag="ridge"):
         unit = max(spread, _LEAST_SPREAD * np.median(squares), 1e-12)
         self.relative_ridge = np.nan
         self.coefficients = 2 * shares / unit
-        self.intercept = -np.sum(shares * (kernel @ shares), axis=0) / unit
+        # A mean of few samples lies farther from all others, by those samples' own scatter.
+        are_mates = squareform(indicators @ indicators.T, checks=False) > 0
+        scatter = np.median(squares[are_mates]) / 2 if are_mates.any() else 0
+        self.intercept = np.sum(shares * (scatter * shares - kernel @ shares), axis=0) / unit
         return self
 
     def predict(self, rows: Array) -> Array:

@@ -20,6 +20,7 @@ class Collection(Stored):
     """Per-sample fields that cross-validation can split like an array."""
 
     fields: tuple[str, ...]  # The attributes that have one entry for each sample.
+    spans: Array | None = None  # Of windows that overlap: see `sourced`.
 
     def __len__(self) -> int:
         return len(getattr(self, self.fields[0]))
@@ -33,7 +34,10 @@ class Collection(Stored):
         """Select samples. An integer selects a collection of one."""
         key = key[0] if isinstance(key, tuple) else key
         key = [key] if isinstance(key, int | np.integer) else key
-        return self.with_fields({name: getattr(self, name)[key] for name in self.fields})
+        part = self.with_fields({name: getattr(self, name)[key] for name in self.fields})
+        if self.spans is not None:
+            part.spans = self.spans[key]
+        return part
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self)} samples>"
@@ -42,6 +46,7 @@ class Collection(Stored):
         """Return the same kind of collection with other samples."""
         other = copy.copy(self)
         vars(other).update(fields)
+        vars(other).pop("spans", None)
         return other
 
     def followed_by(self, others: Sequence[Self]) -> Self:

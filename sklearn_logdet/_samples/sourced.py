@@ -1,11 +1,13 @@
 """Arrays that remember which recording each sample is from, and where in it."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._utils.types import Array
+from .base import Collection
 
 # Samples of one source overlap in time if their ranges from start to stop do.
 SPAN = np.dtype([("source", np.int64), ("start", np.int64), ("stop", np.int64)])
@@ -69,16 +71,20 @@ class Sourced(np.ndarray):
         return np.asarray(array)[()]
 
     def __array_function__(self, function: Callable, types: Any, args: Any, kwargs: Any) -> Any:
-        if function is np.concatenate and any(map(_holds_objects, args[0])):
+        if args and function is np.concatenate and any(map(_holds_objects, args[0])):
             return np.fromiter((sample for part in args[0] for sample in part), object)
         result = super().__array_function__(function, types, args, kwargs)
-        if function in (np.concatenate, np.vstack, np.stack):
-            axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
-            parts, joins_stacks = list(args[0]), function is not np.stack
-            are_alike = all(isinstance(p, Sourced) and p.is_stack == joins_stacks for p in parts)
-            if axis == 0 and are_alike:
-                recordings = _joined([part.recordings for part in parts])
-                return sourced(result, recordings, _joined([part.spans for part in parts]))
+        if not args:
+            return result
+        if function in (np.concatenate, np.vstack, np.hstack, np.stack):
+            axis = args[1] if len(args) > 1 else kwargs.get("axis", int(function is np.hstack))
+            return _with_joined_facts(result, list(args[0]), axis, function is np.stack)
+        if args[0] is not self:
+            return result
+        if function in (np.nan_to_num, np.copy, np.real, np.round):
+            return self._like(result)
+        if function is np.delete and self.is_stack and (*args[2:], kwargs.get("axis"))[0] == 0:
+            return sourced(result, *self._facts(np.delete(np.arange(len(self)), args[1])))
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -102,6 +108,19 @@ class Sourced(np.ndarray):
         if axis == 0 and not args and kwargs in ({}, {"out": None, "mode": "raise"}):
             return self[np.asarray(indices)]
         return np.asarray(self).take(indices, axis, *args, **kwargs)
+
+
+def _with_joined_facts(joined: Array, parts: list[Any], axis: int, adds_axis: bool) -> Array:
+    """Return samples that were put in a row, or parts of one put end to end, with their facts."""
+    if not all(isinstance(part, Sourced) and part.has_facts for part in parts):
+        return joined
+    recordings = _joined([part.recordings for part in parts])
+    if axis == 0 and all(part.is_stack != adds_axis for part in parts):
+        return sourced(joined, recordings, _joined([part.spans for part in parts]))
+    is_along_time = axis in (1, -1) and not (adds_axis or parts[0].is_stack)
+    if is_along_time and recordings is not None and len(set(recordings)) == 1:
+        return sourced(joined, recordings[:1], None, is_stack=False)
+    return joined
 
 
 def _keeps_channels(keys: tuple[Any, ...], ndim: int) -> bool:
@@ -152,13 +171,18 @@ def spans_of(X: Any) -> Array | None:
     """Return the spans of a stack or a list of samples, if all have one."""
     if isinstance(X, Sourced):
         return X.spans if X.is_stack else None
+    if isinstance(X, Collection):
+        return X.spans
     if (_holds_objects(X) or isinstance(X, _LISTS)) and len(X) > 1 and hasattr(X[0], "spans"):
         return _joined([getattr(item, "spans", None) for item in X])
     return None
 
 
 def with_spans(transformed: Any, spans: Array | None) -> Any:
-    """Give a step's output the spans of its input, if it is an array of several samples."""
-    if spans is None or len(spans) < 2 or type(transformed) is not np.ndarray:
+    """Give a step's output the spans of its input, if it holds several samples."""
+    if spans is None or len(spans) < 2:
         return transformed
-    return sourced(transformed, None, spans)
+    if isinstance(transformed, Collection):
+        transformed = copy.copy(transformed)
+        transformed.spans = spans
+    return sourced(transformed, None, spans) if type(transformed) is np.ndarray else transformed

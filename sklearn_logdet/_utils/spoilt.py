@@ -6,11 +6,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import median_filter
 
+from .indices import evenly_spaced
 from .types import Array
 
-_LEAST_EXCESS = np.log(25)  # Five times the amplitude. Less does a fit little harm.
+_LEAST_EXCESS = np.log(25)  # Five times the amplitude. Descriptors on a log scale cope with less.
 _TIMES_USUAL_EXCESS = 3
 _MOST_SPOILT = 0.1  # More are no accidents, but a second kind of ordinary sample.
+_LEAST_OF_A_KIND = 4  # Fewer accidents fall into one class by chance too often.
+_COMMON = 0.04  # So many samples that are odd in the same way are a person or a day.
+_MOST_COMPARED = 200
 _PEERS = 5  # Of like target, with which a sample is compared in regression.
 _MOST_WILD = 0.05
 _LEAST_TARGETS = 10
@@ -34,7 +38,24 @@ def spoilt_samples(log_powers: Array, targets: Array, is_regression: bool) -> Ar
     else:
         excess, usual = _excess_in_classes(log_powers, targets)
     is_spoilt = excess > np.maximum(_TIMES_USUAL_EXCESS * usual, _LEAST_EXCESS)
-    return is_spoilt & (is_spoilt.sum() <= max(_MOST_SPOILT * len(excess), 1))
+    if is_spoilt.sum() > max(_MOST_SPOILT * len(excess), 1):
+        return np.zeros(len(filled), bool)
+    rows = np.flatnonzero(is_spoilt)
+    is_spoilt[rows] = ~_form_a_kind(filled, rows, None if is_regression else targets)
+    return is_spoilt
+
+
+def _form_a_kind(log_powers: Array, rows: Array, codes: Array | None) -> Array:
+    """Mark those of some odd samples that resemble many others, or several of their class alone."""
+    peers = rows[evenly_spaced(len(rows), _MOST_COMPARED)]
+    peer_powers, forms_kind = log_powers[peers], np.zeros(len(rows), bool)
+    for position, row in enumerate(rows):
+        alike = peers[_excess(peer_powers, log_powers[row]) < _LEAST_EXCESS / 2]
+        count = len(alike) * len(rows) / len(peers)
+        is_of_one_class = codes is not None and (codes[alike] == codes[row]).all()
+        is_common = count >= _COMMON * len(log_powers)
+        forms_kind[position] = count >= _LEAST_OF_A_KIND and (is_of_one_class or is_common)
+    return forms_kind
 
 
 def _medians(values: Array) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 import sklearn_logdet as logdet
@@ -51,6 +52,30 @@ def test_pipelines_score_as_without_a_spoilt_trial(steps, spoiler):
     X, queries = map(evoked if isinstance(steps[0], logdet.ERPCovariance) else louder, (0, 1))
     clean = make_pipeline(*steps).fit(X, y).score(queries, y)
     assert make_pipeline(*steps).fit(SPOILERS[spoiler](X), y).score(queries, y) > clean - 0.04
+
+
+@pytest.mark.parametrize(("channel", "height"), [(2, 50), (2, 100), (0, 150)])
+def test_a_spike_too_small_to_be_left_out_does_little_harm(channel, height):
+    X, labels = codes()
+    clean, spoilt = (
+        AutoLogDetClassifier().fit(known, labels[:160]).score(X[160:], labels[160:])
+        for known in (X[:160], put(X[:160], (3, channel, 50), height))
+    )
+    assert spoilt > clean - 0.03
+
+
+@pytest.mark.parametrize("count", [5, 24])
+def test_a_loud_kind_within_a_class_is_learnt(count):
+    labels, is_loud = np.arange(400) % 2, np.isin(np.arange(400), 2 * np.arange(count) * 8)
+    gains = np.where(is_loud, 10, 1 + 0.4 * labels)[:, None, None] ** np.eye(4)[1, :, None]
+    model = AutoLogDetClassifier().fit(gains * R(400, 4, 100), labels)
+    assert not model.predict((gains * R(400, 4, 100, seed=1))[is_loud]).any()
+
+
+def test_refits_for_a_far_target_take_a_generator_of_folds():
+    X, ages = aged(0)
+    model = logdet.LogDetRegressorCV(cv=KFold(3).split(X))
+    assert list(model.fit(describe(X), put(ages, 4, 999)).outliers_) == [4]
 
 
 def test_a_loud_rare_class_and_a_loud_domain_are_no_outliers():

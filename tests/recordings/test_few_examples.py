@@ -67,7 +67,8 @@ def test_a_rare_class_that_lies_apart_is_predicted(make, n_rare):
 def test_a_rare_class_of_noise_stays_rare(n_rare):
     labels, queries = np.arange(30) < n_rare, cov(R(100, 4, 50, seed=9))
     models = (LogDetClassifierCV().fit(cov(R(30, 4, 50, seed=k)), labels) for k in range(8))
-    assert np.mean([model.predict_proba(queries)[:, 1] for model in models]) < 0.1
+    found = np.mean([model.predict_proba(queries)[:, 1] for model in models])
+    assert found == pytest.approx(labels.mean(), abs=0.05)
 
 
 def test_a_class_in_one_group_does_not_split_the_others():

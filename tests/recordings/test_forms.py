@@ -40,6 +40,8 @@ def sorted_by(texts):
         (["28.2.2024", "15.3.2024"], "%d.%m.%Y"),
         (["30-Jan-24", "15-Jan-25"], "%d-%b-%y"),
         (["Q4 2023", "Q1 2024"], "Q%m %Y"),
+        (["12.2023", "01.2024"], "%m.%Y"),
+        (["Q4_FY23", "Q1_FY24"], "Q%m_FY%y"),
         (["12/23", "01/24"], "%m/%y"),
     ],
 )
@@ -55,6 +57,9 @@ def test_dates_that_do_not_start_with_the_year_are_refused_and_the_cure_works(te
         ["2023Q4", "2024Q1"],
         ["2024/01/29", "2024/02/15"],
         ["2024-01-29T23:00:00.5Z", "2024-02-15T01:00:00.0Z"],
+        ["sub-01_task-rest_run-2", "sub-02_task-rest_run-1"],
+        ["S01R02", "S02R01"],
+        ["cam1_0002.png", "cam2_0001.png"],
         ["09:59:00", "10:00:00"],
         ["sub-01_run-2", "sub-02_run-1"],
     ],
@@ -65,7 +70,8 @@ def test_text_that_sorts_as_it_should_is_taken(texts):
 
 @pytest.mark.parametrize("name", ["seconds", "elapsed", ""])
 def test_a_clock_that_restarts_and_a_saved_index_are_no_channels(name):
-    clock = np.random.default_rng(0).permutation(600) if name == "" else np.arange(600) % 150 / 50
+    kept_rows = np.random.default_rng(0).permutation(5000)[:600]
+    clock = kept_rows if name == "" else np.arange(600) % 150 / 50
     columns = {name: clock, "a": R(600), "b": R(600, seed=1), "label": np.arange(600) // 150 % 2}
     with pytest.warns(UserWarning, match=f"column '{name}' looks like a clock"):
         windows = sliding_windows(pl.DataFrame(columns), 50, y="label")

@@ -120,6 +120,22 @@ def test_zeros_that_come_only_at_prediction_change_nothing(make):
     assert_allclose(model.decision_function(padded), model.decision_function(louder(1)))
 
 
+def test_zeros_that_tell_the_class_are_kept_with_a_warning_whose_cure_works():
+    is_on = np.abs(np.arange(200) - 50 - 60 * y[:, None, None]) < 20
+    X, queries = (is_on * (5 + R(60, 2, 200, seed=seed)) for seed in (0, 1))
+    with pytest.warns(UserWarning, match="zeros whose number goes with y.*make them NaN"):
+        assert AutoLogDetClassifier().fit(X, y).score(queries, y) == 1
+    X, queries = (np.where(is_on, one, np.nan) for one in (X, queries))
+    assert AutoLogDetClassifier().fit(X, y).score(queries, y) < 0.7
+
+
+def test_lengths_that_do_not_go_with_the_class_cost_no_data():
+    trials = [x[:, : 40 + 37 * (k // 2 % 5)] for k, x in enumerate(louder())]
+    assert_allclose(
+        CovarianceDescriptor().fit_transform(trials, y), CovarianceDescriptor().transform(trials)
+    )
+
+
 def test_the_zeros_of_counts_are_no_padding():
     counts = np.random.default_rng(0).poisson(0.2, (200, 1, 100)) * 1.0
     assert_allclose(

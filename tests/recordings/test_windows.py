@@ -27,6 +27,9 @@ WAYS = {
     "taken": lambda X: np.take(X, np.arange(len(X)), axis=0),
     "pickled": lambda X: pickle.loads(pickle.dumps(X)),
     "copied": lambda X: X.copy(),
+    "cleaned": lambda X: [np.nan_to_num(window) for window in X],
+    "thinned": lambda X: np.delete(np.concatenate([X, X[:1]]), -1, axis=0),
+    "buffered": lambda X: [np.hstack([window[:, :50], window[:, 50:]]) for window in X],
     "scaled": lambda X: 1.0 * X,
     "cropped": lambda X: [window[:, :200] for window in X],
 }
@@ -102,6 +105,10 @@ def test_another_filter_is_refused():
     model = simple().fit(windows(raw_of(louder()).filter(8, 30, verbose=False)), y)
     with pytest.raises(ValueError, match="filtered to 0-50 Hz, but to 8-30 Hz"):
         model.predict(windows(raw_of(louder(1))))
+    assert len(model.predict(np.array(list(windows(raw_of(louder(1))))))) == 60
+    model = simple().fit(windows(raw_of(louder()).filter(1, None, verbose=False)), y)
+    with pytest.raises(ValueError, match="filtered to 0-50 Hz, but to 1-50 Hz"):
+        model.predict(windows(raw_of(louder(1))))
 
 
 def test_a_pending_projector_is_applied_as_in_epochs():
@@ -136,8 +143,37 @@ def test_an_average_over_other_channels_is_another_reference():
     first = raw_of(louder())
     first.info["bads"] = ["P4"]
     model = simple().fit(windows(averaged(first)), y)
-    with pytest.raises(ValueError, match=r"1 over 6 good channels here, and 1 over 5"):
+    with pytest.raises(ValueError, match=r"out of 6 good channels.*out of 5 good"):
         model.predict(windows(averaged(raw_of(louder(1)))))
+
+
+def test_another_reference_is_refused():
+    def referenced(seed, channels):
+        raw = raw_of(louder(seed))
+        return windows(raw.set_eeg_reference(channels, verbose=False) if channels else raw)
+
+    references = [None, ["Cz"], ["Pz"], ["C3", "C4"], ["P3", "P4"], "average"]
+    for known in references:
+        model = simple().fit(referenced(0, known), y)
+        assert model.score(referenced(1, known), y) > 0.7
+        for other in (one for one in references if one != known):
+            with pytest.raises(ValueError, match="another reference"):
+                model.predict(referenced(1, other))
+
+
+def test_epochs_that_have_not_applied_their_projector_are_named_and_the_cure_works():
+    model = simple().fit(windows(averaged(raw_of(louder()))), y)
+    raw = averaged(raw_of(louder(1)))
+    epochs = mne.make_fixed_length_epochs(raw, 2, preload=True, proj=False, verbose=False)
+    with pytest.raises(ValueError, match="apply_proj"):
+        model.predict(epochs)
+    assert model.score(epochs.apply_proj(verbose=False), y) > 0.9
+
+
+def test_a_misspelt_description_is_named():
+    raw = annotated((0, 4, "move"), (4, 4, "idle"))
+    with pytest.warns(UserWarning, match="no annotation 'idel'. Did you mean 'idle'"):
+        sliding_windows(raw, 200, y="annotations", descriptions=["move", "idel"])
 
 
 def annotated(*notes):
@@ -205,8 +241,9 @@ def overlapping(form, n_stretches, seed):
             logdet.LogDetClassifierCV(),
         ],
         [logdet.TimeDelay(), CovarianceDescriptor(), logdet.LogDetSVC(probability=True)],
+        [logdet.GaussianDescriptor(), logdet.LogDetClassifierCV()],
     ],
-    ids=["auto", "on matrices", "SVC"],
+    ids=["auto", "on matrices", "SVC", "on Gaussians"],
 )
 @pytest.mark.filterwarnings("ignore:Recenter knows of no domains")
 def test_overlapping_windows_do_not_flatter_the_inner_folds(steps, form, n_stretches):

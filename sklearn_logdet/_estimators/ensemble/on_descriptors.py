@@ -18,7 +18,7 @@ from ...divergences._interface import Divergence
 from ..base import DescriptorEstimator, spoilt_matrices
 from ..kernel import LogDetKernel
 from .members import Members, tangent_members
-from .problem import Facts, pose
+from .problem import Facts, pose, reusable
 from .stacking import stack
 from .targets import Classifying, FromScores, Regressing
 
@@ -44,10 +44,14 @@ class _OnDescriptors(FromScores, DescriptorEstimator):
             raise ValueError(
                 f"{type(self).__name__} needs the descriptors, not precomputed divergences."
             )
-        self._fit_sound_samples(partial(self._fit, X, y, groups), X, y, sample_weight)
+        self._fit_sound_samples(
+            partial(self._fit, X, y, groups, cv=reusable(self.cv)), X, y, sample_weight
+        )
         return self
 
-    def _fit(self, X: Any, y: ArrayLike, groups: Any, sample_weight: ArrayLike | None) -> None:
+    def _fit(
+        self, X: Any, y: ArrayLike, groups: Any, sample_weight: ArrayLike | None, cv: Any
+    ) -> None:
         samples = self._read_training(X)
         weights = check_weights(sample_weight, len(samples))
         targets = self._read_targets(y, weights)
@@ -55,7 +59,7 @@ class _OnDescriptors(FromScores, DescriptorEstimator):
         facts = Facts(
             weights, first_copies(samples), groups, spans, partial(spoilt_matrices, samples)
         )
-        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, self.cv)
+        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, cv)
         samples = samples if len(rows) == len(samples) else samples[rows]
 
         template = LogDetKernel(

@@ -25,7 +25,7 @@ from ..._utils.validation import as_labels, check_weights
 from ..base import scale_range, warn_if_far
 from ..transfer.alignment import memberships
 from .prior import prior_shares
-from .problem import Facts, Problem, pose
+from .problem import Facts, Problem, pose, reusable
 from .selection import Training, Trial, try_views
 from .stacking import correlations, stack
 from .standardizing import Standard, Standardized, first_copies
@@ -90,17 +90,21 @@ class _OnSignals(FromScores, SignalEstimator):
         -------
         self : object
         """
-        self._fit_sound_samples(partial(self._fit, X, y, groups), X, y, sample_weight)
+        self._fit_sound_samples(
+            partial(self._fit, X, y, groups, cv=reusable(self.cv)), X, y, sample_weight
+        )
         return self
 
-    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None) -> "_HeldOut":
+    def _fit(
+        self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None, cv: Any
+    ) -> _HeldOut:
         own = {"default": "default"} if self.views is None else named_views(self.views)
         views = {
             name: View(one, self.n_jobs) for name, one in own.items() if not isinstance(one, str)
         }
         given, signals, survey = WithDomains.strip(X), None, None
         if len(views) < len(own):
-            survey = Survey(signals := self._read_checked(X, reset=True))
+            survey = Survey(signals := self._read_checked(X, y, reset=True))
             firsts = first_copies(survey, signals)
         else:
             firsts = first_copies_in(given)
@@ -114,7 +118,7 @@ class _OnSignals(FromScores, SignalEstimator):
             facts = Facts(weights, firsts, groups, spans_of(given), _none_spoilt)
         else:
             facts = Facts(weights, firsts, groups, signals.spans, survey.within(domains).spoilt)
-        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, self.cv)
+        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, cv)
 
         given, domains = (
             take(given, rows) if views else None,
@@ -137,7 +141,7 @@ class _OnSignals(FromScores, SignalEstimator):
             held_out = self._combine(views, trials, signals, problem)
             return _HeldOut(held_out, rows[problem.tested], problem)
 
-    def _read_checked(self, X: Any, reset: bool) -> Signals:
+    def _read_checked(self, X: Any, y: Any, reset: bool) -> Signals:
         bare = WithDomains.strip(X)
         is_flat = (is_table(bare) or getattr(bare, "ndim", 3) == 2) and not holds_series(bare)
         if is_flat and not get_tags(self).input_tags.two_d_array:
@@ -146,7 +150,7 @@ class _OnSignals(FromScores, SignalEstimator):
                 "table with group_rows or sliding_windows. For rows that are whole series pass "
                 "np.asarray(X)[:, None], and for a single trial [X]."
             )
-        return self._read(X, None, None, reset)[0]
+        return self._read(X, y, None, reset)[0]
 
     def _combine(
         self, views: dict[str, View], trials: list[Trial], signals: Signals | None, problem: Problem
@@ -216,7 +220,7 @@ class _OnSignals(FromScores, SignalEstimator):
             )
         signals = None
         if hasattr(self, "scales_"):
-            survey = Survey(signals := self._read_checked(X, reset=False))
+            survey = Survey(signals := self._read_checked(X, None, reset=False))
             standard = Standard(self.offsets_, self.scales_, self._reaches)
             self._check_not_too_short(signals)
             if not self._has_domains:
@@ -233,7 +237,8 @@ class _OnSignals(FromScores, SignalEstimator):
         if signals.shortest < _SHORTEST_SHARE * self._shortest:
             raise ValueError(
                 f"{signals.name_sample(int(signals.lengths.argmin()))} has {signals.shortest} time "
-                f"samples, but the training trials had at least {self._shortest}, so its "
+                f"samples beside any padding, but the training trials had at least "
+                f"{self._shortest}, so its "
                 "prediction would be far too confident. Pass longer trials, or fit on some that "
                 "are as short."
             )
@@ -351,8 +356,10 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None) -> _HeldOut:
-        overall = super()._fit(X, y, groups, sample_weight)
+    def _fit(
+        self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None, cv: Any
+    ) -> _HeldOut:
+        overall = super()._fit(X, y, groups, sample_weight, cv)
         self.target_domain_, self.target_weight_ = None, 0.0
         key, rows = self._target(X)
         rows = np.intersect1d(rows, overall.rows)
@@ -361,7 +368,7 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
             return overall
         self._own = type(self)(self.views, rowvar=self.rowvar, n_jobs=self.n_jobs)
         weights = check_weights(sample_weight, len(X))[rows]
-        own = AutoLogDetClassifier._fit(self._own, take(X.X, rows), labels, None, weights)
+        own = AutoLogDetClassifier._fit(self._own, take(X.X, rows), labels, None, weights, None)
         positions = np.zeros(len(X), np.intp)
         positions[overall.rows] = np.arange(len(overall.rows))
         if not (own.rows.size and overall.rows.size):

@@ -1,7 +1,7 @@
 """What a self-tuning estimator is to learn, and the inner folds on which it judges its models."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +80,11 @@ class Facts(NamedTuple):
     groups: ArrayLike | None
     spans: Array | None  # Of windows that overlap.
     spoilt: Callable[[Array, Array, bool], Array]  # See `Survey.spoilt`.
+
+
+def reusable(cv: Any) -> Any:
+    """Return `cv` in a form that serves more than one fit."""
+    return list(cv) if isinstance(cv, Iterator) else cv
 
 
 def pose(y: Array, is_regression: bool, facts: Facts, cv: Any) -> tuple[Problem, Array, Array]:

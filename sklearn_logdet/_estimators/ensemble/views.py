@@ -75,24 +75,12 @@ def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) ->
     return {**views, "waveform": Waveforms()}
 
 
-def _only_length_tells(signals: Signals, problem: Problem) -> bool:
-    """Return whether the targets go with the trials' length, but not with their time course.
-
-    Such trials are recordings, not gestures. Scaling time to each would tell only how long it ran.
-    """
-    if signals.shortest == signals.longest:
-        return False
+def _differ_in_course(signals: Signals, problem: Problem) -> bool:
+    """Return whether the targets go with the trials' outline in time, as those of gestures do."""
     effects = Effects(problem.targets, problem.weights, problem.is_regression)
-    freedom = problem.targets.shape[1] - (not problem.is_regression)
-
-    def times_chance(columns: Array) -> float:
-        shares = over_variance(*effects.explained_and_total(columns))
-        return float(shares.mean() * len(columns) / freedom)
-
-    if times_chance(np.log(signals.lengths)[:, None]) < _TIMES_CHANCE:
-        return False
-    courses = cosine_coefficients(signals, _SLOW_COSINES)[:, :, 1:].real
-    return times_chance(courses.reshape(len(signals), -1)) < _TIMES_CHANCE
+    courses = cosine_coefficients(signals, _SLOW_COSINES)[:, :, 1:].real.reshape(len(signals), -1)
+    by_chance = (problem.targets.shape[1] - (not problem.is_regression)) / len(signals)
+    return over_variance(*effects.explained_and_total(courses)).mean() > _TIMES_CHANCE * by_chance
 
 
 def default_views(
@@ -102,19 +90,25 @@ def default_views(
     lengths, views = signals.lengths, {}
     usual = int(np.median(lengths))
     has_one_length = np.mean(lengths == usual) > 0.8
-    if (short := usual_length(signals)) and _only_length_tells(signals, problem):
+    y = problem.targets if problem.is_regression else problem.targets.argmax(axis=1)
+    # Of recordings whose length goes with the targets, scaling time would tell only that length.
+    short = usual_length(signals, y) or signals.longest
+    if short < signals.longest and not _differ_in_course(signals, problem):
         usual, has_one_length = short, True
     # Among these trials, no channel is always flat by chance.
     few = np.unique([*evenly_spaced(len(signals), 32), *is_live.argmax(axis=0), lengths.argmin()])
     if np.ptp(lengths):  # The descriptors then learn the usual length, and a centre.
-        few = np.union1d(few, np.random.default_rng(0).permutation(len(signals))[:_MOST_FOR_CENTRE])
+        few = np.union1d(
+            [*few, lengths.argmax()],
+            np.random.default_rng(0).permutation(len(signals))[:_MOST_FOR_CENTRE],
+        )
     for name, descriptor in _default_descriptors(signals, usual, sfreq).items():
         if not isinstance(descriptor, TimeCourseCovariance | WindowedCovariance | Waveforms):
             limits: tuple[int, int | None] = usual // 2, None
         else:  # Times count from the start of the trial, unless trials differ in their pace.
             limits = (usual, usual) if has_one_length else (min(usual, 3), None)
         rows = evenly_spaced(len(signals), 200) if isinstance(descriptor, Waveforms) else few
-        descriptor.fit(signals.take(rows).with_lengths(*limits))
+        descriptor.fit(signals.take(rows).with_lengths(*limits), y[rows])
         views[name] = View(descriptor, n_jobs, limits)
     return views
 

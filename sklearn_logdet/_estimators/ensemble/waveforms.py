@@ -11,12 +11,15 @@ from scipy.ndimage import uniform_filter1d
 
 from ..._descriptors.course import cosine_coefficients
 from ..._descriptors.signals import Signals
+from ..._linalg.symmetric import squared_norms
 from ..._utils.indices import slices
 from ..._utils.storage import Stored
 from ..._utils.types import Array
 from .emphasis import Effects, Emphasis, over_variance, relative_power
 
 _MOST_COSINES, _MOST_SOURCES = 512, 12
+_TIMES_LOUD = 2  # A trial is scaled down to this many times the energy that one in ten exceeds.
+_ROUNDS = 4
 
 
 def _scatter(waves: Array, weights: Array, gains: Array) -> Array:
@@ -36,28 +39,40 @@ def _whitener(scatter: Array) -> Array:
 class Waveforms(Stored, tag="waveforms"):
     """Takes signals to their cosine coefficients, whitened over channels and over frequencies."""
 
+    loudest = np.inf  # The most energy that a whitened trial keeps.
+
     def _coefficients(self, signals: Signals) -> Array:
         found = cosine_coefficients(signals, self.count)
         return np.hstack([found.real, found.imag]) if self.is_complex else found.real
 
-    def fit(self, signals: Signals) -> Self:
+    def fit(self, signals: Signals, y: Any = None) -> Self:
         """Learn the two whitenings."""
         self.count = int(np.median(signals.lengths))
         self.is_complex = signals.dtype.kind == "c"
         waves = self._coefficients(signals)
-        self.mean = waves.mean(axis=0)
-        waves -= self.mean
-        self.whitener = _whitener(_scatter(waves, np.ones(len(waves)), np.ones(self.count)))
-        power = np.maximum(
-            uniform_filter1d(np.mean((self.whitener @ waves) ** 2, axis=(0, 1)), 3), 0
-        )
+        weights = np.ones(len(waves))
+        # Whitening hides part of an artefact, which shows once its trial counts for less.
+        for _ in range(_ROUNDS):
+            self.mean = np.tensordot(weights / weights.sum(), waves, 1)
+            centred = waves - self.mean
+            self.whitener = _whitener(_scatter(centred, weights, np.ones(self.count)))
+            white = self.whitener @ centred
+            energies = squared_norms(white)
+            self.loudest = _TIMES_LOUD * np.quantile(energies, 0.9) or np.inf
+            if energies.max() <= self.loudest:
+                break
+            weights = 1 / np.maximum(energies / self.loudest, 1)
+        power = np.einsum("s,sck,sck->k", weights, white, white) / (len(white) * white.shape[1])
+        power = np.maximum(uniform_filter1d(power, 3), 0)
         # The floor keeps down what a filter has removed.
         self.gains = (power + 1e-2 * np.median(power) + 1e-3 * power.mean() + 1e-20) ** -0.5
         return self
 
     def transform(self, signals: Signals) -> Array:
         """Return coefficients of shape (n_samples, n_channels, n_cosines)."""
-        return self.whitener @ (self._coefficients(signals) - self.mean) * self.gains
+        white = self.whitener @ (self._coefficients(signals) - self.mean)
+        excess = np.maximum(squared_norms(white) / self.loudest, 1)
+        return white * (self.gains / np.sqrt(excess)[:, None, None])
 
     def on_channels(self, patterns: Array) -> Array:
         """Take rows over the whitened channels back to the signals' own."""
