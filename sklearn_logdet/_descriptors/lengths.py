@@ -16,7 +16,7 @@ import numpy as np
 from .._linalg import backends, eigen, lapack
 from .._linalg.lapack import adjoint
 from .._linalg.logarithms import whitened_by_triangles
-from .._linalg.vectorizing import from_vectors
+from .._linalg.vectorizing import from_vectors, vector_length
 from .._samples.reading import as_matrices
 from .._utils.indices import slices
 from .._utils.storage import Stored
@@ -30,13 +30,12 @@ from .signals import Signals
 # Gives a covariance for each sample and block, of shape (n_samples, n_blocks, n, n).
 Describe = Callable[[Signals], Array]
 _SHORT_SHARE = 0.05  # Of the training trials may be shorter than the usual length.
-_STRAY_SHARE, _STRAY_RATIO = (
-    0.15,
-    3,
-)  # So few trials, so much shorter than the rest, are broken off.
+# Trials under a third as long as 85% of the others were broken off, and do not set that length.
+_STRAY_SHARE, _STRAY_RATIO = 0.15, 3
 _LEVEL = 0.05  # A weaker link between lengths and targets leaves a classifier little to use.
-_LEAST_USUAL = 32  # Shorter trials are single events, of which no excerpt stands for the whole.
-_SAME_LENGTH = 1.02
+# In trials of few time samples, overall and for each channel, no excerpt stands for the whole.
+_LEAST_USUAL, _AMPLE_USUAL, _LEAST_FOR_A_CHANNEL = 16, 32, 3
+_SAME_LENGTH = 1.02  # Rounding of events to time samples makes trials differ by so little.
 _SAMPLES_FOR_A_CHANNEL = 5  # With fewer, a trial needs more shrinkage than the usual one had.
 _WIDEST = 20  # In log-eigenvalues. So far from the centre, noise plays no part, and rounding does.
 _CHUNK_ENTRIES = 2**19
@@ -53,7 +52,8 @@ def usual_length(signals: Signals, y: Any) -> int | None:
         lengths = signals.lengths
         lengths = lengths[lengths >= np.quantile(lengths, _STRAY_SHARE) / _STRAY_RATIO]
         usual = int(np.quantile(lengths, _SHORT_SHARE, method="higher"))
-    return usual if usual >= _LEAST_USUAL else None
+    least = min(max(_LEAST_FOR_A_CHANNEL * signals.n_channels, _LEAST_USUAL), _AMPLE_USUAL)
+    return usual if usual >= least else None
 
 
 class _Logs(NamedTuple):
@@ -84,11 +84,8 @@ class UsualLength(Stored, tag="usual length"):
         """Return that of some training signals, unless they are too short to have one."""
         if (usual := usual_length(signals, y)) is None:
             return None
-        return cls(
-            usual,
-            signals.shortest if usual == signals.longest and y is not None else usual,
-            n_pieces,
-        )
+        are_all_whole = usual == signals.longest and y is not None
+        return cls(usual, signals.shortest if are_all_whole else usual, n_pieces)
 
     def is_exceeded_in(self, signals: Signals) -> bool:
         """Return whether some trials are longer."""
@@ -106,30 +103,33 @@ class UsualLength(Stored, tag="usual length"):
         """Learn the centre of trials of unequal length, and do `transform`."""
         samples = as_matrices(covariances if covariances.shape[1] > 1 else covariances[:, 0])
         rough = Measure(AlphaBeta(), None).mean(samples, np.ones(len(samples)), Iteration(tol=0.01))
-        self.roots = roots = lapack.cholesky(rough.reshape(covariances.shape[1:]))
+        self.roots = lapack.cholesky(rough.reshape(covariances.shape[1:]))
+        roots, n_trials, (n_blocks, n, _) = self.roots[None], len(signals), self.roots.shape
+        width = vector_length(n, covariances.dtype.kind == "c")
+        logs = _Logs(np.empty((n_trials, n_blocks, width)), np.zeros((n_trials, n_blocks)))
         is_longer = signals.lengths > _SAME_LENGTH * self.n_times
-        parts = [
-            (rows, _mean_logs(excerpts, counts, roots[None]))
-            for rows, excerpts, counts in self._described(signals, describe)
-        ]
-        if (others := np.flatnonzero(~is_longer)).size:
-            parts.append(
-                (others, _mean_logs(covariances[others], np.ones_like(others), roots[None]))
-            )
-        rows = np.concatenate([own for own, _ in parts])
-        logs = _Logs(*map(np.concatenate, zip(*(own for _, own in parts), strict=True)))
-        # Weighted by their stretches, the trials balance about the centre. Its error then does not
-        # point from the short ones to the long ones.
-        weights = np.ones(logs.scatters.shape)
-        for _ in range(2):
-            weights *= np.vecdot(logs.means, logs.means) < _WIDEST**2 * covariances.shape[2]
-            weights = np.maximum(weights, np.finfo(float).eps)
-            self.centres = np.einsum("sb,sbj->bj", weights / weights.sum(axis=0), logs.means)
-            weights = self._stretches(logs, signals.lengths[rows])
-        for own, part in parts[: len(parts) - bool(others.size)]:
-            stretched = self._stretched(part, signals.lengths[own])
-            covariances[own] = _from_logs(stretched, roots[None], covariances[own])
+        whole, longer = np.flatnonzero(~is_longer), np.flatnonzero(is_longer)
+        logs.means[whole] = _mean_logs(covariances[whole], np.ones_like(whole), roots).means
+        for rows, excerpts, counts in self._described(signals, describe):
+            logs.means[rows], logs.scatters[rows] = _mean_logs(excerpts, counts, roots)
+        self._find_centres(logs, signals.lengths, n)
+        stretched = self._stretched(logs, signals.lengths)
+        for part in slices(len(longer), _CHUNK_ENTRIES // covariances[0].size):
+            rows = longer[part]
+            covariances[rows] = _from_logs(stretched[rows], roots, covariances[rows])
         return covariances
+
+    def _find_centres(self, logs: _Logs, lengths: Array, n_channels: int) -> None:
+        """Weight the trials by their stretches, so that after those they balance about the centre.
+
+        Its error then does not point from the short trials to the long ones.
+        """
+        is_near = np.vecdot(logs.means, logs.means) < _WIDEST**2 * n_channels
+        stretches = np.ones(is_near.shape)
+        for _ in range(2):
+            weights = np.maximum(stretches * is_near, np.finfo(float).eps)
+            self.centres = np.einsum("sb,sbj->bj", weights / weights.sum(axis=0), logs.means)
+            stretches = self._stretches(logs, lengths)
 
     def transform(self, signals: Signals, covariances: Array, describe: Describe) -> Array:
         """Replace the `covariances` that `describe` gave the longer trials, in place."""
@@ -139,13 +139,13 @@ class UsualLength(Stored, tag="usual length"):
                 vectors = _mean_logs(excerpts, counts, roots).means
             else:
                 roots = self.roots[None]
-                vectors = self._stretched(
-                    _mean_logs(excerpts, counts, roots), signals.lengths[rows]
-                )
+                logs = _mean_logs(excerpts, counts, roots)
+                vectors = self._stretched(logs, signals.lengths[rows])
             covariances[rows] = _from_logs(vectors, roots, covariances[rows])
         return covariances
 
     def _excerpts(self, sample: Array) -> list[Array]:
+        """Return as few excerpts as cover the sample; they may overlap."""
         surplus, count = sample.shape[1] - self.n_times, math.ceil(sample.shape[1] / self.n_times)
         times = np.arange(self.n_times)
         pieces = times * self.n_pieces // self.n_times
@@ -175,9 +175,8 @@ class UsualLength(Stored, tag="usual length"):
         return np.sqrt(np.minimum(1 + logs.scatters / squares, most))
 
     def _stretched(self, logs: _Logs, lengths: Array) -> Array:
-        return self.centres + self._stretches(logs, lengths)[..., None] * (
-            logs.means - self.centres
-        )
+        stretches = self._stretches(logs, lengths)[..., None]
+        return self.centres + stretches * (logs.means - self.centres)
 
 
 class _Excerpts(Signals):
@@ -208,9 +207,8 @@ def _mean_logs(excerpts: Array, counts: Array, roots: Array) -> _Logs:
     lower = np.ascontiguousarray(lapack.cholesky(excerpts.reshape(-1, n, n)))
     inverse = np.ascontiguousarray(lapack.invert(roots.reshape(-1, n, n)))
     backend, rows = backends.for_logarithms(n, len(lower)), np.arange(len(lower))
-    logs = whitened_by_triangles(backend, lower, rows, inverse, columns).reshape(
-        count, n_blocks, -1
-    )
+    logs = whitened_by_triangles(backend, lower, rows, inverse, columns)
+    logs = logs.reshape(count, n_blocks, -1)
     means = _trial_means(logs, counts)
     scatters = _trial_means(np.vecdot(logs, logs), counts) - np.vecdot(means, means)
     return _Logs(means, np.maximum(scatters, 0))

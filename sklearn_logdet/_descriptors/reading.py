@@ -172,5 +172,5 @@ def read_time_frequency(X: Any) -> SignalBlocks:
     picks = good_channels(X)
     data, names = X.get_data(picks=picks), tuple(X.ch_names[k] for k in picks)
     if data.ndim != 4:
-        raise ValueError("X has an axis of tapers. Compute it with output='power' or by 'morlet'.")
+        raise ValueError("X has an axis of tapers. Compute it by 'morlet', or with output='power'.")
     return SignalBlocks([Signals(block, names) for block in np.moveaxis(data, 2, 0)])

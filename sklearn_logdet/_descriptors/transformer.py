@@ -85,7 +85,7 @@ class SignalEstimator(StackEstimator):
             return stripped
         warnings.warn(
             "Many trials start or end with zeros whose number goes with y, so the zeros are kept "
-            "as a signal at rest. If they are padding, make them NaN, or pass a list of the trials.",
+            "as a signal at rest. If they are padding, make them NaN, or pass a list of trials.",
             stacklevel=2,
         )
         self._strips_zeros = False

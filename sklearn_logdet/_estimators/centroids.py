@@ -90,6 +90,7 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
     """
 
     _opening: tuple[MatrixSamples, Array, Array] | None = None  # With their labels and weights.
+    # Of `predict_proba`, until a fit on classes of unequal size calibrates them.
     _inverse_temperature, _share_of_prior = 2.0, 0.0
 
     def __init__(
@@ -156,14 +157,14 @@ class LogDetNearestCentroid(ClassifierMixin, _CentroidEstimator):
             raise ValueError("The labels mix numbers and text. Use one type throughout.")
         self.classes_: Array = np.unique(np.concatenate(listed))
         codes = np.searchsorted(self.classes_, labels)
-        counts = np.bincount(codes, weights > 0)[codes]
-        is_early = (weights > 0) & (counts < OPENING_SAMPLES) & ~np.isin(labels, summarised)
-        rows = np.flatnonzero(is_early)
-        self._opening = (matrices[rows], labels[rows], weights[rows]) if rows.size else None
+        is_single = (weights > 0) & ~np.isin(labels, summarised)  # Or else it is a centroid.
+        is_young = np.bincount(codes, weights > 0)[codes] < OPENING_SAMPLES
+        early, singles = np.flatnonzero(is_single & is_young), np.flatnonzero(is_single)
+        self._opening = (matrices[early], labels[early], weights[early]) if early.size else None
         if not (is_first or summarised.size):
             self._describe_training(matrices)
-        rows = np.flatnonzero((weights > 0) & ~np.isin(labels, summarised))
-        weights[rows[spoilt_matrices(matrices, rows, codes[rows], False)]] = 0
+        is_spoilt = spoilt_matrices(matrices, singles, codes[singles], is_regression=False)
+        weights[singles[is_spoilt]] = 0
 
         self.class_totals_: Array = np.bincount(codes, weights, len(self.classes_))
         present = self.class_totals_.nonzero()[0]

@@ -12,6 +12,7 @@ from .._pairwise.neighbors import nearest, within
 from .._pairwise.sources import Source
 from .._utils.base import as_configured, atomic
 from .._utils.indices import slices
+from .._utils.spoilt import wild_targets
 from .._utils.types import Array
 from .._utils.validation import as_classes, as_targets, check_count, check_option, check_real
 from ..divergences._interface import Divergence
@@ -332,6 +333,8 @@ class LogDetKNeighborsRegressor(MultiOutputMixin, RegressorMixin, _NeighborsPred
     ----------
     n_samples_fit_ : int
         Number of training samples.
+    outliers_ : ndarray
+        The samples with a wild target: see `LogDetRegressorCV`. They get their neighbours' instead.
     """
 
     @atomic
@@ -339,7 +342,20 @@ class LogDetKNeighborsRegressor(MultiOutputMixin, RegressorMixin, _NeighborsPred
         """Keep descriptors X of shape (n_samples, n, n) and one or several targets for each."""
         self._fit_neighbors(X)
         self._targets = as_targets(y, self.n_samples_fit_)
+        is_wild = wild_targets(self._targets, np.ones(self.n_samples_fit_), self._imputed)
+        if is_wild.any():
+            self._targets = self._imputed(~is_wild)
+        self.outliers_ = np.flatnonzero(is_wild)
         return self
+
+    def _imputed(self, weights: Array) -> Array:
+        """Return the targets, with the mean of their nearest others for those without weight."""
+        known, unknown = np.flatnonzero(weights), np.flatnonzero(weights == 0)
+        count, source = min(self.n_neighbors, len(known)), self._training
+        _, indices = nearest(source[unknown], source[known], self._measure, count, self.n_jobs, 0)
+        targets = self._targets.copy()
+        targets[unknown] = targets[known[indices]].mean(axis=1)
+        return targets
 
     def predict(self, X: Any) -> Array:
         """Return the weighted mean of the neighbours' targets."""

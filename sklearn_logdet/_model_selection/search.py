@@ -14,7 +14,10 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSample
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
+from .._samples.domains import WithDomains
+from .._samples.sourced import spans_of
 from .._utils.base import atomic
+from .._utils.overlaps import splits_in_time
 from .._utils.validation import check_count, check_option
 from .candidates import default_grid, simplest_of_tied
 from .folds import Params, Search, evaluate
@@ -41,7 +44,8 @@ class LogDetSearchCV(GridSearchCV):
         As in GridSearchCV. None tries nine distinct (alpha, beta), with five values of
         ``relative_gamma`` for a kernel or both ``weights`` for neighbours.
     scoring, cv, refit, n_jobs, pre_dispatch, error_score, return_train_score
-        As in GridSearchCV. `n_jobs` also sets the threads that find the spectra.
+        As in GridSearchCV. `n_jobs` also sets the threads that find the spectra. For the overlapping
+        windows of `sliding_windows`, a number as `cv` gives up to so many folds that share no time.
     verbose : int, default=0
         Whether to show progress bars.
     n_iter : int, default=None
@@ -105,6 +109,19 @@ class LogDetSearchCV(GridSearchCV):
         self.n_iter = n_iter
         self.random_state = random_state
         self.select = select
+
+    def _splits(self, X: Any, y: Any, split_params: Params) -> list[tuple[Any, Any]]:
+        """Split as GridSearchCV does, but for keeping apart windows that overlap."""
+        has_classes, spans = is_classifier(self.estimator), spans_of(WithDomains.strip(X))
+        splitter = check_cv(self.cv, y, classifier=has_classes)
+        if spans is not None and (self.cv is None or isinstance(self.cv, int)):
+            labels = np.ravel(y) if has_classes else np.zeros(len(spans))
+            classes, codes = np.unique(labels, return_inverse=True)
+            for count in range(splitter.get_n_splits(), 1, -1):  # A score may need every class.
+                splits = splits_in_time(spans, codes, count)
+                if {len(set(codes[rows])) for split in splits for rows in split} == {len(classes)}:
+                    return splits
+        return list(splitter.split(X, y, **split_params))
 
     def _candidates(self) -> list[Params]:
         grid = (
@@ -203,11 +220,7 @@ class LogDetSearchCV(GridSearchCV):
         X, y = indexable(X, y)
         positions = np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
         fit_params, split_params, score_params = self._route(params)
-        splits = list(
-            check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(
-                X, y, **split_params
-            )
-        )
+        splits = self._splits(X, y, split_params)
         splits = [(positions[train], positions[test]) for train, test in splits]
         candidates = self._candidates()
         if not (splits and candidates):

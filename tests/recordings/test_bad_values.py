@@ -106,6 +106,7 @@ REGRESSORS = [
     logdet.AutoLogDetRegressor,
     lambda: make_pipeline(CovarianceDescriptor(), logdet.LogDetRegressorCV()),
     lambda: make_pipeline(CovarianceDescriptor(), logdet.LogDetSVR()),
+    lambda: make_pipeline(CovarianceDescriptor(), logdet.LogDetKNeighborsRegressor(3)),
 ]
 
 

@@ -10,7 +10,7 @@ import sklearn_logdet as logdet
 from sklearn_logdet import AutoLogDetClassifier, CovarianceDescriptor, FilterBankCovariance
 from sklearn_logdet.stats import permutation_test
 from tests.recordings.signals import MODELS, louder, rhythms, simple, y
-from tests.untidy import R, put
+from tests.untidy import G, R, put
 
 DESCRIPTORS = [CovarianceDescriptor, lambda: FilterBankCovariance(2)]
 
@@ -75,6 +75,11 @@ def test_a_length_that_goes_with_the_class_is_no_finding(descriptor):
     assert np.mean([area(X) - area([x[:, :120] for x in X]) for X in studies]) < 0.1
     tests = (permutation_test(descriptor().fit_transform(X), y, random_state=0) for X in studies)
     assert np.median([test.pvalue for test in tests]) > 0.1
+
+
+def test_the_length_of_short_trials_is_no_finding():
+    trials = [x[:, : 25 + 35 * label] for x, label in zip(G @ R(60, 6, 200), y, strict=True)]
+    assert cross_val_score(simple(), trials, y, scoring="roc_auc").mean() < 0.7
 
 
 def test_auto_does_not_learn_the_length_of_a_scan():

@@ -252,6 +252,12 @@ def test_overlapping_windows_do_not_flatter_the_inner_folds(steps, form, n_stret
     assert np.mean(confidences) < 0.6
 
 
+def test_overlapping_windows_do_not_flatter_a_search():
+    model = make_pipeline(CovarianceDescriptor(), logdet.LogDetSVC())
+    search = logdet.LogDetSearchCV(model, {"logdetsvc__relative_gamma": [3]})
+    assert search.fit(*overlapping("array", 20, seed=1)).best_score_ < 0.7
+
+
 def test_overlapping_windows_do_not_flatter_a_regressor():
     found = sliding_windows(R(4, 10_000), 250, 25)
     drift, order = np.sin(found.starts / 300), np.random.default_rng(0).permutation(len(found.X))

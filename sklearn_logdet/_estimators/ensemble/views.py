@@ -37,7 +37,7 @@ from .waveforms import Waveforms
 _CHUNK_ENTRIES = 2**17  # Of signals that are described at once. Some views copy them thirty times.
 _MOST_FOR_CENTRE = 300  # Trials. The error of their mean is then far below that of one.
 _SLOW_COSINES = 8  # Enough for the outline of a gesture.
-_TIMES_CHANCE = 2  # The targets go with what they explain so much more of than chance does.
+_TIMES_CHANCE = 2  # The variance that the targets must explain, over what chance would.
 
 
 def _default_descriptors(signals: Signals, n_times: int, sfreq: float | None) -> dict[str, Any]:
@@ -98,10 +98,8 @@ def default_views(
     # Among these trials, no channel is always flat by chance.
     few = np.unique([*evenly_spaced(len(signals), 32), *is_live.argmax(axis=0), lengths.argmin()])
     if np.ptp(lengths):  # The descriptors then learn the usual length, and a centre.
-        few = np.union1d(
-            [*few, lengths.argmax()],
-            np.random.default_rng(0).permutation(len(signals))[:_MOST_FOR_CENTRE],
-        )
+        drawn = np.random.default_rng(0).permutation(len(signals))[:_MOST_FOR_CENTRE]
+        few = np.unique([*few, *drawn, lengths.argmax()])
     for name, descriptor in _default_descriptors(signals, usual, sfreq).items():
         if not isinstance(descriptor, TimeCourseCovariance | WindowedCovariance | Waveforms):
             limits: tuple[int, int | None] = usual // 2, None
