@@ -44,8 +44,8 @@ class LogDetSearchCV(GridSearchCV):
         As in GridSearchCV. None tries nine distinct (alpha, beta), with five values of
         ``relative_gamma`` for a kernel or both ``weights`` for neighbours.
     scoring, cv, refit, n_jobs, pre_dispatch, error_score, return_train_score
-        As in GridSearchCV. `n_jobs` also sets the threads that find the spectra. For the overlapping
-        windows of `sliding_windows`, a number as `cv` gives up to so many folds that share no time.
+        As in GridSearchCV. `n_jobs` also sets the threads that find the spectra. For windows
+        that overlap, a number as `cv` gives up to so many folds that share no time sample.
     verbose : int, default=0
         Whether to show progress bars.
     n_iter : int, default=None
