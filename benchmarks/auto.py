@@ -119,7 +119,7 @@ def growth():
         cells = [f"{count:,}", spent, peak_megabytes(fit)[1] / 1e3, f"{accuracy:.1f}"]
         if count > 6000:
             return [*cells, ""]
-        with mock.patch("sklearn_logdet._estimators.ensemble.members._count_landmarks", len):
+        with mock.patch("sklearn_logdet._estimators.ensemble.members.base.count_landmarks", len):
             return [*cells, f"{100 * fit().score(X[30_000:], y[30_000:]):.1f}"]
 
     header = ["Samples", "Fit, s", "Peak, GB", "Accuracy", "Without landmarks"]

@@ -31,6 +31,7 @@ from .._samples.reading import as_samples
 from .._tiles import tiling
 from .._utils.lazy import lazy
 from .._utils.memory import working_bytes
+from .._utils.storage import is_ours
 from .._utils.types import Array
 from ..divergences._measure import Measure
 from .cache import Cached, Table
@@ -80,8 +81,8 @@ def _head(model: Any) -> Any:
 
 def _compares(step: Any) -> bool:
     """Return whether a step can be given cached divergences. A subclass may expect arrays."""
-    is_ours = isinstance(step, PairwiseEstimator) and type(step).__module__ == "sklearn_logdet"
-    return is_ours and step.compares_all_pairs and not step.is_precomputed
+    is_own = isinstance(step, PairwiseEstimator) and is_ours(step)
+    return is_own and step.compares_all_pairs and not step.is_precomputed
 
 
 def _cut(model: Any, fit_params: Params) -> tuple[Pipeline | None, Any]:

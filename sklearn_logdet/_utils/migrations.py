@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .storage import STORED_CLASSES, Stored
+from .storage import STORED_CLASSES, Former, Stored
 
 State = dict[str, Any]
 FORMAT = 3  # A pickle without a number has format 1.
@@ -26,6 +26,8 @@ def upgraded(kind: type, state: State) -> State:
         _from_format_1(names, state)
     if stored <= 2 and "n_features_in_" in state:
         _from_format_2(names, state)
+    if stored <= 2 and "_weights" in state:
+        _gather_stack(state)
     return state
 
 
@@ -37,6 +39,49 @@ def _from_format_2(names: set[str], state: State) -> None:
     if "FilterBankCovariance" in names:
         added["_tapers_hum"] = False
     state.update(added, _learnt=[*state.get("_learnt", ()), *added])
+
+
+def _gather_stack(state: State) -> None:
+    """Turn the members of given descriptors, or the views of signals, into a stack."""
+    weights = state.pop("_weights")
+    if "_members" in state:
+        views, weights = (
+            {"": _restored("given view", **_held_by(state.pop("_members")))},
+            {"": weights},
+        )
+    else:
+        views = {name: _view_of(former) for name, former in state.pop("_views").items()}
+    state["_stack"] = _restored("stack", views=views, weights=weights)
+    state["_learnt"] = [*state.get("_learnt", ()), "_stack"]
+
+
+def _view_of(former: Former) -> Stored:
+    old = vars(former)
+    own = {
+        "descriptor": old["descriptor"],
+        "alignment": old.get("alignment"),
+        **_held_by(old["members"]),
+    }
+    if not old["is_default"]:
+        return _restored("own view", uses_targets=old["uses_targets"], **own)
+    is_waveform = getattr(old["descriptor"], "tag", None) == "waveforms"
+    return _restored(
+        "waveform view" if is_waveform else "default view", lengths=old["lengths"], **own
+    )
+
+
+def _held_by(former: Former) -> State:
+    """Return a view's members and tangent space. Each member was a kernel, a map and a ridge."""
+    members = {}
+    for name, (kernel, ridge) in vars(former)["models"].items():
+        own = {"kernel": kernel}
+        if isinstance(kernel, Former):
+            own = {**vars(kernel.emphasis), "training": kernel.training, "gamma": kernel.gamma}  # type: ignore[attr-defined]
+            own.pop("tag", None)
+            if "patterns" in own:
+                own["sources"] = own.pop("patterns")
+        members[name] = _restored(f"{name} member", ridge=ridge, **own)
+    return {"members": members, "space": vars(former)["space"]}
 
 
 def _from_format_1(names: set[str], state: State) -> None:
@@ -117,37 +162,43 @@ def _gather_members(state: State) -> None:
         upper = stack[:, i, j] * np.where(i == j, 1, np.sqrt(2))
         kernel.training = np.hstack([upper.real, upper.imag[:, (i != j) & np.iscomplexobj(upper)]])
         emphasis.filters, emphasis.importances = (emphasis.filters[None],), np.ones(1)
-    own = {"models": models, "space": state["tangent_space_"], "n_jobs": state["n_jobs"]}
-    state["_members"] = STORED_CLASSES["members"].from_state(own)
+    state["_members"] = Former.of("members", {"models": models, "space": state["tangent_space_"]})
     state["_weights"] = dict.fromkeys(models, 1 / len(models))
     state["block_names_"] = None
     state["block_importances_"] = np.ones(1) if "spatial" in models else None
 
 
-# The former modules that pickles of format 1 name, and the tags of their private classes.
-_FORMER_MODULES = (
-    "_engine _engine.matrices _engine.gaussians _engine.kroneckers _engine.operators _tables "
-    "_geometry _geometry.ridge _geometry.emphasis _descriptors.domains _model_selection.classifier "
-    "_estimators.embeddings divergences._base"
-)
-_FORMER_CLASSES = {
-    "Matrices": "matrices",
-    "Gaussians": "gaussians",
-    "Kroneckers": "kroneckers",
-    "Operators": "operators",
-    "Kernel": "rkhs kernel",
-    "Precomputed": "precomputed",
-    "Measure": "measure",
-    "Ridge": "ridge",
-    "SpatialEmphasis": "spatial emphasis",
-    "EntryEmphasis": "entry emphasis",
-    "_EmphasisKernel": "emphasis kernel",
+# The modules that pickles of format 1 name and that are gone, with what those pickles take from
+# each: a public class, the tag of a private one, or None for a private one that is no more.
+_FORMER_MODULES: dict[str, dict[str, str | None]] = {
+    "_descriptors.domains": {"WithDomains": "WithDomains"},
+    "_engine": {},
+    "_engine.gaussians": {"Gaussians": "gaussians"},
+    "_engine.kroneckers": {"Kroneckers": "kroneckers"},
+    "_engine.matrices": {"Matrices": "matrices"},
+    "_engine.operators": {"Kernel": "rkhs kernel", "Operators": "operators"},
+    "_estimators.embeddings": {
+        name: name for name in ("LogDetProjection", "Recenter", "TangentSpace")
+    },
+    "_geometry": {},
+    "_geometry.emphasis": {"EntryEmphasis": None, "SpatialEmphasis": None},
+    "_geometry.ridge": {"Ridge": "ridge"},
+    "_model_selection.classifier": {
+        "LogDetClassifierCV": "LogDetClassifierCV",
+        "_EmphasisKernel": None,
+    },
+    "_tables": {"Precomputed": "precomputed"},
+    "divergences._base": {
+        "AlphaBeta": "AlphaBeta",
+        "Divergence": "Divergence",
+        "Measure": "measure",
+    },
 }
 
 
-def register_former_modules(public: dict[str, Any]) -> None:
+def register_former_modules(public: State) -> None:
     """Let pickle find the classes of format 1 where they were; `public` holds the public ones."""
-    private = {name: STORED_CLASSES[tag] for name, tag in _FORMER_CLASSES.items()}
-    for name in (f"sklearn_logdet.{name}" for name in _FORMER_MODULES.split()):
-        sys.modules[name] = module = ModuleType(name)
-        vars(module).update({k: v for k, v in public.items() if isinstance(v, type)}, **private)
+    classes = {**public, **STORED_CLASSES}
+    for path, names in _FORMER_MODULES.items():
+        module = sys.modules[f"sklearn_logdet.{path}"] = ModuleType(f"sklearn_logdet.{path}")
+        vars(module).update({name: classes[key] if key else Former for name, key in names.items()})

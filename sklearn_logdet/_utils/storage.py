@@ -31,6 +31,19 @@ class Stored:
         return self
 
 
+class Former:
+    """The state of a private class that is no more, until `.migrations` has put it elsewhere."""
+
+    tag: str
+
+    @classmethod
+    def of(cls, tag: str, state: dict[str, Any]) -> "Former":
+        """Return an object with this state as its attributes."""
+        former = cls()
+        vars(former).update(state, tag=tag)
+        return former
+
+
 def encoded(value: Any) -> Any:
     """Replace every `Stored` object, at any depth, by a dictionary."""
     if isinstance(value, Stored):
@@ -42,13 +55,21 @@ def decoded(value: Any) -> Any:
     """Invert `encoded`."""
     value = _mapped(decoded, value)
     is_stored = type(value) is dict and _TAG in value
-    return STORED_CLASSES[value.pop(_TAG)].from_state(value) if is_stored else value
+    if not is_stored:
+        return value
+    tag = value.pop(_TAG)
+    return STORED_CLASSES[tag].from_state(value) if tag in STORED_CLASSES else Former.of(tag, value)
 
 
 def _mapped(function: Any, value: Any) -> Any:
     if type(value) is dict:
         return {key: function(item) for key, item in value.items()}
     return tuple(map(function, value)) if type(value) is tuple else value
+
+
+def is_ours(estimator: object) -> bool:
+    """Return whether an estimator is of one of our classes, and not of a user's subclass."""
+    return type(estimator).__module__.partition(".")[0] == "sklearn_logdet"
 
 
 def publish(namespace: dict[str, Any]) -> None:

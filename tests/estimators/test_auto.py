@@ -51,7 +51,7 @@ def weights_of(model):
 @pytest.mark.parametrize(
     ("kind", "views"),
     [
-        ("power", "."),
+        ("power", "covariance|time course|windows|bands|delays|envelopes"),
         ("evoked", "time course|waveform"),
         ("frequency", "bands|delays"),
         ("phase", "waveform"),
@@ -272,7 +272,7 @@ def test_a_regressor_on_noise_predicts_about_the_mean():
 def test_landmarks_are_as_good_as_all_pairs_and_keep_memory_linear(monkeypatch):
     X, y = make_spd_classes(9000, n_channels=4, separation=0.2, random_state=0)
     exact = logdet.LogDetClassifierCV().fit(X[:1000], y[:1000])
-    monkeypatch.setattr("sklearn_logdet._estimators.ensemble.members._FEW_LANDMARKS", 100)
+    monkeypatch.setattr("sklearn_logdet._estimators.ensemble.settings.FEW_LANDMARKS", 100)
     rough = logdet.LogDetClassifierCV().fit(X[:1000], y[:1000])
     assert len(rough.kernel_.get_feature_names_out()) == 100
     assert 0.6 < exact.score(X[1000:], y[1000:]) < rough.score(X[1000:], y[1000:]) + 0.005

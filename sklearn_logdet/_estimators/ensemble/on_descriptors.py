@@ -1,109 +1,81 @@
 """The classifier and the regressor that tune themselves on given descriptors."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import config_context
 
 from ..._pairwise.copies import first_copies
-from ..._parallel.blas import one_blas_thread
 from ..._samples.domains import WithDomains
 from ..._samples.sourced import spans_of
-from ..._utils.base import atomic
-from ..._utils.types import Array
+from ..._utils.types import Array, Input
 from ..._utils.validation import check_weights
 from ...divergences._interface import Divergence
 from ..base import DescriptorEstimator, spoilt_matrices
-from ..kernel import LogDetKernel
-from .members import Members, tangent_members
-from .problem import Facts, pose, reusable
-from .stacking import stack
-from .targets import Classifying, FromScores, Regressing
+from .base import HeldOut, SelfTuning
+from .coordinates import Geometry
+from .problem import Facts
+from .stack import Stack, Training
+from .targets import Classifying, Regressing
+from .views.base import Inputs
+from .views.given import GivenView
 
 
-class _OnDescriptors(FromScores, DescriptorEstimator):
+class _OnDescriptors(SelfTuning, DescriptorEstimator):
+    """A stack of one view, which has no name."""
+
     alpha: float
     beta: float
-    divergence: Any
-    cv: Any
+    divergence: str | Divergence
     n_jobs: int | None
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
-    @atomic
-    def fit(
+    def _fit(
         self,
-        X: Any,
+        X: Input,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Fit on descriptors, such as matrices or blocks; the inner folds keep `groups` whole."""
+        groups: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        cv: Input,
+    ) -> HeldOut:
         if self.divergence == "precomputed":
             raise ValueError(
                 f"{type(self).__name__} needs the descriptors, not precomputed divergences."
             )
-        self._fit_sound_samples(
-            partial(self._fit, X, y, groups, cv=reusable(self.cv)), X, y, sample_weight
-        )
-        return self
-
-    def _fit(
-        self, X: Any, y: ArrayLike, groups: Any, sample_weight: ArrayLike | None, cv: Any
-    ) -> None:
         samples = self._read_training(X)
         weights = check_weights(sample_weight, len(samples))
-        targets = self._read_targets(y, weights)
-        spans = spans_of(WithDomains.strip(X))
-        facts = Facts(
-            weights, first_copies(samples), groups, spans, partial(spoilt_matrices, samples)
+        spans, spoilt = spans_of(WithDomains.strip(X)), partial(spoilt_matrices, samples)
+        problem, rows = self._pose(
+            y, Facts(weights, first_copies(samples), groups, spans, spoilt), cv
         )
-        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, cv)
-        samples = samples if len(rows) == len(samples) else samples[rows]
 
-        template = LogDetKernel(
-            alpha=self.alpha, beta=self.beta, divergence=self.divergence, n_jobs=self.n_jobs
-        )
-        names = ["divergence", *tangent_members(samples, self._is_regression)]
-        self._members = Members(self.n_jobs)
-        with one_blas_thread(len(rows) < 1000), config_context(transform_output="default"):
-            scores = np.array(list(self._members.fit(names, samples, problem, template).values()))
-        if not problem.has_evidence:  # The others would learn their emphasis from noise.
-            shares, held_out = np.eye(len(names))[0], scores[0]
-        elif self._is_regression or samples.n_blocks > 1:
-            shares, held_out = stack(scores, problem)
-        else:  # These three are of like worth, and fitted weights gain nothing on them.
-            shares, held_out = np.full(len(names), 1 / len(names)), scores.mean(axis=0)
-        self._calibrate(held_out, problem)
+        geometry = Geometry(self.n_jobs, self.alpha, self.beta, self.divergence)
+        training = Training(Inputs(None, samples, None).take(rows), problem.y, problem, geometry)
+        view = GivenView()
+        choice = self._fit_stack(Stack({"": view}), training)
 
-        self._weights = dict(zip(names, shares.tolist(), strict=True))
-        self.kernel_, self.tangent_space_ = (
-            self._members.models["divergence"][0],
-            self._members.space,
-        )
-        self.block_importances_ = self._members.block_importances(self._weights)
+        members = list(view.members.values())
+        self.kernel_, self.tangent_space_ = vars(members[0]).get("kernel"), view.space
+        self.block_importances_ = view.block_importances(self._stack.weights[""])
         self.block_names_ = samples.names
-        ridges = [ridge.relative_ridge for _, ridge in self._members.models.values()]
-        self.cv_results_ = {
-            "member": names,
-            "weight": shares,
-            "relative_ridge": np.array(ridges),
-            **self._judge(scores, problem),
-        }
+        ridges = np.array([member.ridge.relative_ridge for member in members])
+        self.cv_results_ = {**self._results(choice), "relative_ridge": ridges}
+        return HeldOut(choice.held_out, rows[problem.tested], problem)
 
     @property
     def patterns_(self) -> Array:
         """How the sources whose power tells the targets appear on the channels."""
         self._check_fitted()
-        if (patterns := self._members.patterns()) is None:
+        view = self._stack.views[""]
+        if (member := view.member_with_patterns) is None:
             raise AttributeError("Only a model that is fitted on matrices has patterns_.")
-        return patterns
+        return member.patterns(view.space)
 
-    def _combined_scores(self, X: Any) -> Array:
+    def _combined_scores(self, X: Input) -> Array:
         samples = self._read_queries(X)
         with config_context(transform_output="default"):
-            return self._members.predict(samples, self._weights)
+            return self._stack.apply(Inputs(None, samples, None))
 
 
 class LogDetClassifierCV(Classifying, _OnDescriptors):
@@ -122,7 +94,8 @@ class LogDetClassifierCV(Classifying, _OnDescriptors):
     Parameters
     ----------
     alpha, beta, divergence
-        The divergence of the first model: see `LogDetKernel`.
+        The divergence of the first model: see `LogDetKernel`. The others work in its tangent space,
+        or in that of the AB family if it has none.
     cv : int or splitter, default=None
         The inner folds. None is five stratified, contiguous ones, or with ``groups`` up to five
         that keep each group whole. Windows that overlap stay together. Copies of a sample are

@@ -1,8 +1,7 @@
 """The classifier and the regressor that find their own descriptors."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,134 +13,76 @@ from ..._descriptors.reading import holds_series
 from ..._descriptors.signals import Signals
 from ..._descriptors.survey import Survey
 from ..._descriptors.transformer import SignalEstimator
-from ..._linalg.symmetric import with_positive_peaks
 from ..._parallel.blas import one_blas_thread
 from ..._samples.domains import WithDomains
 from ..._samples.sourced import spans_of
-from ..._utils.base import atomic, names_or_numbers
+from ..._utils.base import names_or_numbers
 from ..._utils.tables import is_table
-from ..._utils.types import Array
+from ..._utils.types import Array, Input
 from ..._utils.validation import as_labels, check_weights
 from ..base import scale_range, warn_if_far
 from ..transfer.alignment import memberships
-from .prior import prior_shares
-from .problem import Facts, Problem, pose, reusable
-from .selection import Training, Trial, try_views
-from .stacking import correlations, stack
+from . import settings
+from .base import HeldOut, SelfTuning
+from .coordinates import Geometry
+from .problem import Facts, Problem
+from .stack import Candidate, Choice, Stack, Training
+from .stacking import correlations, fit_weights
 from .standardizing import Standard, Standardized, first_copies
-from .targets import Classifying, FromScores, Regressing
-from .views import View, default_views, first_copies_in, named_views, naming, take
-from .waveforms import Waveforms
-
-_LEAST_SHARE = 0.01  # Of the weights. A model with less is not worth its time at prediction.
-_TRIALS_FOR_HALF = 30  # With this many of its own, a target's model counts as much as the others'.
-_SHORTEST_SHARE = 0.5  # Of the shortest training trial. Calibration holds no further.
-_REACH_OF_DOMAINS = 1e4  # In standard deviations, by which a domain's level may differ.
+from .targets import Classifying, Regressing
+from .views import VIEWS
+from .views.base import Inputs, View, take
+from .views.default import Shape
+from .views.given import first_copies_in, own_views
 
 
-def _none_spoilt(rows: Array, targets: Array, is_regression: bool) -> Array:
-    return np.zeros(len(rows), bool)
-
-
-class _HeldOut(NamedTuple):
-    """Combined scores on the inner folds, and the row of X behind each."""
-
-    scores: Array
-    rows: Array
-    problem: Problem
-
-
-class _OnSignals(FromScores, SignalEstimator):
-    views: Any
+class _OnSignals(SelfTuning, SignalEstimator):
+    views: Input
     sfreq: float | None
-    cv: Any
     n_jobs: int | None
     verbose: int
     _depends_on = ("band", "rate", "onset")
     # Stored models of format 2 know of no limit to a query's levels or its length.
     _reaches: Array | float = np.inf
     _shortest = 0
-    __metadata_request__fit = {"groups": True}  # noqa: RUF012
-
-    @atomic
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Choose descriptors and fit models on them.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_channels, n_times)
-            Also a list of trials of unequal length, the blocks of `group_rows`, a list of tables,
-            or MNE Epochs. Inside `WithDomains`, every view is aligned as by `Recenter`.
-        y : array-like of shape (n_samples,)
-            The targets.
-        groups : array-like of shape (n_samples,), default=None
-            The run or subject of each trial. The inner folds keep each whole. None takes the
-            domains, if there are several.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights.
-
-        Returns
-        -------
-        self : object
-        """
-        self._fit_sound_samples(
-            partial(self._fit, X, y, groups, cv=reusable(self.cv)), X, y, sample_weight
-        )
-        return self
 
     def _fit(
-        self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None, cv: Any
-    ) -> _HeldOut:
-        own = {"default": "default"} if self.views is None else named_views(self.views)
-        views = {
-            name: View(one, self.n_jobs) for name, one in own.items() if not isinstance(one, str)
-        }
-        given, signals, survey = WithDomains.strip(X), None, None
-        if len(views) < len(own):
-            survey = Survey(signals := self._read_checked(X, y, reset=True))
-            firsts = first_copies(survey, signals)
-        else:
-            firsts = first_copies_in(given)
-        weights = check_weights(sample_weight, len(firsts))
+        self,
+        X: Input,
+        y: ArrayLike,
+        groups: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        cv: Input,
+    ) -> HeldOut:
+        views, wants_defaults = own_views(self.views)
+        given = WithDomains.strip(X)
         domains = X.domains if isinstance(X, WithDomains) else None
         self._has_domains = domains is not None
         if groups is None and domains is not None and (codes := factorize(domains)).any():
             groups = codes
-        targets = self._read_targets(y, weights)
-        if signals is None or survey is None:
-            facts = Facts(weights, firsts, groups, spans_of(given), _none_spoilt)
+
+        if wants_defaults:
+            signals = self._read_checked(X, y, reset=True)
+            survey = Survey(signals)
+            weights = check_weights(sample_weight, len(signals))
+            firsts, spoilt = first_copies(survey, signals), survey.within(domains).spoilt
+            problem, rows = self._pose(y, Facts(weights, firsts, groups, signals.spans, spoilt), cv)
+            standardized = self._fit_standard(signals, survey, rows)
+            inputs = Inputs(standardized, given if views else None, domains).take(rows)
+            views = {**self._default_views(inputs, problem, survey.variances[rows] > 0), **views}
         else:
-            facts = Facts(weights, firsts, groups, signals.spans, survey.within(domains).spoilt)
-        problem, rows, self.outliers_ = pose(targets, self._is_regression, facts, cv)
+            firsts = first_copies_in(given)
+            weights = check_weights(sample_weight, len(firsts))
+            problem, rows = self._pose(y, Facts(weights, firsts, groups, spans_of(given), None), cv)
+            inputs = Inputs(None, given, domains).take(rows)
 
-        given, domains = (
-            take(given, rows) if views else None,
-            None if domains is None else domains[rows],
-        )
-        with one_blas_thread(len(rows) < 1000), config_context(transform_output="default"):
-            if signals is not None and survey is not None:
-                standard = Standard.of(survey, rows)
-                self.offsets_, self.scales_, self._reaches = standard
-                if self._has_domains:  # Aligning takes care of a domain's levels.
-                    self._reaches = np.maximum(self._reaches, _REACH_OF_DOMAINS * self.scales_)
-                self._scale_range = scale_range(standard.log_scales(survey)[rows])
-                signals = take(Standardized(signals, survey, standard), rows)
-                self._shortest = signals.shortest
-                is_live = survey.variances[rows] > 0
-                defaults = default_views(signals, problem, is_live, self.sfreq, self.n_jobs)
-                views = {**defaults, **views}
-            training = Training(signals, given, np.asarray(y)[rows], domains, problem)
-            trials = try_views(views, training, "Views" if self.verbose else None)
-            held_out = self._combine(views, trials, signals, problem)
-            return _HeldOut(held_out, rows[problem.tested], problem)
+        training = Training(inputs, np.asarray(y)[rows], problem, Geometry(self.n_jobs))
+        choice = self._fit_stack(Stack(views), training, "Views" if self.verbose else None)
+        self._report(choice, problem)
+        self._stack.forget_the_unweighted()
+        return HeldOut(choice.held_out, rows[problem.tested], problem)
 
-    def _read_checked(self, X: Any, y: Any, reset: bool) -> Signals:
+    def _read_checked(self, X: Input, y: ArrayLike | None, reset: bool) -> Signals:
         bare = WithDomains.strip(X)
         is_flat = (is_table(bare) or getattr(bare, "ndim", 3) == 2) and not holds_series(bare)
         if is_flat and not get_tags(self).input_tags.two_d_array:
@@ -152,96 +93,87 @@ class _OnSignals(FromScores, SignalEstimator):
             )
         return self._read(X, y, None, reset)[0]
 
-    def _combine(
-        self, views: dict[str, View], trials: list[Trial], signals: Signals | None, problem: Problem
-    ) -> Array:
-        """Weight the models that saw all samples, and keep the best; return held-out scores."""
-        if problem.has_evidence:
-            is_full = np.array([trial.problem is problem for trial in trials])
-            shares = np.zeros(len(trials))
-            scores = np.array([trial.scores for trial in trials if trial.problem is problem])
-            shares[is_full], held_out = stack(scores, problem)
-        else:
-            shares, held_out = prior_shares(trials, views, signals, problem), problem.targets[:0]
-        self._calibrate(held_out, problem, len(views))
-        total = shares.sum()
-        shares[shares < _LEAST_SHARE * total] = 0
-        shares *= total / shares.sum()
+    def _fit_standard(self, signals: Signals, survey: Survey, rows: Array) -> Signals:
+        """Learn the channels' units from some trials, and return all without them."""
+        standard = Standard.of(survey, rows)
+        self.offsets_, self.scales_, self._reaches = standard
+        if self._has_domains:  # Aligning takes care of a domain's levels.
+            self._reaches = np.maximum(self._reaches, settings.REACH_OF_DOMAINS * self.scales_)
+        self._scale_range = scale_range(standard.log_scales(survey)[rows])
+        self._shortest = int(signals.lengths[rows].min())
+        return Standardized(signals, survey, standard)
 
-        self._weights: dict[str, dict[str, float]] = {}
-        for trial, share in zip(trials, shares.tolist(), strict=True):
-            if share:
-                self._weights.setdefault(trial.view, {})[trial.member] = share
-        self._find_patterns(views, trials, problem)
-        self._views = {name: views[name] for name in self._weights}
-        self.views_, self.block_importances_ = {}, {}
-        for name, view in self._views.items():
-            self.views_[name] = (
-                "passthrough" if isinstance(view.descriptor, Waveforms) else view.descriptor
-            )
-            importances = view.members.block_importances(self._weights[name])
+    def _default_views(self, inputs: Inputs, problem: Problem, is_live: Array) -> dict[str, View]:
+        assert inputs.signals is not None
+        shape = Shape.of(inputs.signals, problem, self.sfreq)
+        views = {name: view for row in VIEWS for name, view in row(shape).items()}
+        with one_blas_thread(), config_context(transform_output="default"):
+            for view in views.values():
+                view.fit_descriptor(inputs.signals, problem.y, is_live)
+        return dict(views)
+
+    def _report(self, choice: Choice, problem: Problem) -> None:
+        """Set the public attributes, while the stack still has all that was tried."""
+        views, candidates = self._stack.views, choice.candidates
+        self.cv_results_ = {
+            "view": [one.view for one in candidates],
+            **self._results(choice),
+            "n_samples": np.array([len(one.problem.targets) for one in candidates]),
+        }
+        self.views_ = {name: views[name].public for name in self._stack.weights}
+        self.block_importances_ = {}
+        for name, weights in self._stack.weights.items():
+            importances = views[name].block_importances(weights)
             if importances is not None and len(importances) > 1:
                 self.block_importances_[name] = importances
-            view.members.keep_only(self._weights[name])
-        judged = [self._judge(trial.scores[None], trial.problem) for trial in trials]
-        self.cv_results_ = {
-            "view": [trial.view for trial in trials],
-            "member": [trial.member for trial in trials],
-            "weight": shares,
-            **{column: np.concatenate([one[column] for one in judged]) for column in judged[0]},
-            "n_samples": np.array([len(trial.problem.targets) for trial in trials]),
-        }
-        return held_out
+        self._find_patterns(candidates, problem)
 
-    def _find_patterns(self, views: dict[str, View], trials: list[Trial], problem: Problem) -> None:
+    def _find_patterns(self, candidates: list[Candidate], problem: Problem) -> None:
         """Keep the patterns of the model that predicts best, among those that learn sources."""
-        able = [trial for trial in trials if trial.member in ("spatial", "waveform")]
-        # The waveform shows the same sources as the time course, and more sharply.
-        able = [trial for trial in able if trial.view != "time course"] or able
-        able = [trial for trial in able if views[trial.view].is_default] or able
+        views = self._stack.views
+        able = [one for one in candidates if views[one.view].members[one.member].has_patterns]
         self.patterns_ = self.patterns_view_ = None
         if not able:
             return
-        merits = correlations(np.array([trial.scores for trial in able]), problem)
-        self.patterns_view_ = name = able[merits.round(8).argmax()].view
-        if not views[name].is_default:
-            self.patterns_ = views[name].patterns([])
-            return
-        channels = names_or_numbers(self.channel_names_, self.n_features_in_)
-        units = np.where(np.isinf(self.scales_), 0, self.scales_)
-        self.patterns_ = with_positive_peaks(views[name].patterns(channels) * units)
+        rank = max(views[one.view].pattern_rank for one in able)
+        able = [one for one in able if views[one.view].pattern_rank == rank]
+        merits = correlations(np.array([one.scores for one in able]), problem)
+        best = able[merits.round(8).argmax()]
+        view = views[best.view]
+        member = view.members[best.member]
+        patterns = member.patterns(view.space)
+        if patterns.ndim != 2:  # Take the block that counts most.
+            patterns = patterns[np.argmax(np.asarray(member.importances))]
+        if hasattr(self, "scales_"):
+            channels = names_or_numbers(self.channel_names_, self.n_features_in_)
+            units = np.where(np.isinf(self.scales_), 0, self.scales_)
+            patterns = view.on_channels(patterns, channels, units)
+        self.patterns_view_, self.patterns_ = best.view, patterns
 
-    def _described(self, X: Any) -> Iterator[tuple[str, Any]]:
-        """Yield the output of each kept view's descriptor."""
+    def _queries(self, X: Input) -> Inputs:
+        """Check new samples against the training ones."""
         self._check_fitted()
-        if self._has_domains and not isinstance(X, WithDomains):
+        domains = X.domains if isinstance(X, WithDomains) else None
+        if self._has_domains and domains is None:
             raise ValueError(
                 f"{type(self).__name__} was fitted with domains. Wrap X in WithDomains."
             )
-        signals = None
-        if hasattr(self, "scales_"):
-            survey = Survey(signals := self._read_checked(X, None, reset=False))
-            standard = Standard(self.offsets_, self.scales_, self._reaches)
-            self._check_not_too_short(signals)
-            if not self._has_domains:
-                warn_if_far(standard.log_scales(survey), *self._scale_range)
-                standard.warn_if_levels_are_lost(survey, signals)
-            signals.warn_if_revived(np.isinf(self.scales_) & survey.variances.any(axis=0))
-            signals = Standardized(signals, survey, standard)
-        for name, view in self._views.items():
-            with naming(name):
-                samples = view.describe(signals if view.is_default else WithDomains.strip(X))
-            yield name, samples
-
-    def _check_not_too_short(self, signals: Signals) -> None:
-        if signals.shortest < _SHORTEST_SHARE * self._shortest:
+        if not hasattr(self, "scales_"):
+            return Inputs(None, WithDomains.strip(X), domains)
+        signals = self._read_checked(X, None, reset=False)
+        survey, standard = Survey(signals), Standard(self.offsets_, self.scales_, self._reaches)
+        if signals.shortest < settings.SHORTEST_QUERY * self._shortest:
             raise ValueError(
                 f"{signals.name_sample(int(signals.lengths.argmin()))} has {signals.shortest} time "
                 f"samples beside any padding, but the training trials had at least "
-                f"{self._shortest}, so its "
-                "prediction would be far too confident. Pass longer trials, or fit on some that "
-                "are as short."
+                f"{self._shortest}, so its prediction would be far too confident. Pass longer "
+                "trials, or fit on some that are as short."
             )
+        if not self._has_domains:
+            warn_if_far(standard.log_scales(survey), *self._scale_range)
+            standard.warn_if_levels_are_lost(survey, signals)
+        signals.warn_if_revived(np.isinf(self.scales_) & survey.variances.any(axis=0))
+        return Inputs(Standardized(signals, survey, standard), WithDomains.strip(X), domains)
 
     def adapt(self, X: WithDomains) -> Self:
         """Add unlabelled trials to their domains, as `Recenter.partial_fit` does. One is enough."""
@@ -249,21 +181,13 @@ class _OnSignals(FromScores, SignalEstimator):
         if not self._has_domains:
             raise ValueError(f"{type(self).__name__} aligns only if it is fitted on WithDomains.")
         with one_blas_thread(), config_context(transform_output="default"):
-            self._views = {
-                name: self._views[name].adapted(samples, X.domains)
-                for name, samples in self._described(X)
-            }
+            self._stack = self._stack.adapted(self._queries(X))
         return self
 
-    def _combined_scores(self, X: Any) -> Array:
-        domains, scores = X.domains if isinstance(X, WithDomains) else None, []
+    def _combined_scores(self, X: Input) -> Array:
         with one_blas_thread(), config_context(transform_output="default"):
-            for name, samples in self._described(X):
-                view = self._views[name]
-                scores.append(
-                    view.members.predict(view.aligned(samples, domains), self._weights[name])
-                )
-        return np.sum(scores, axis=0)
+            inputs = self._queries(X)
+            return self._stack.apply(inputs)
 
 
 class AutoLogDetClassifier(Classifying, _OnSignals):
@@ -358,7 +282,7 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
 
     def _fit(
         self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None, cv: Any
-    ) -> _HeldOut:
+    ) -> HeldOut:
         overall = super()._fit(X, y, groups, sample_weight, cv)
         self.target_domain_, self.target_weight_ = None, 0.0
         key, rows = self._target(X)
@@ -375,10 +299,8 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
             return overall
         both = np.array([own.scores, overall.scores[positions[rows[own.rows]]]])
         # So few trials validate poorly, so their number has a say too.
-        by_count, validated = (
-            len(rows) / (len(rows) + _TRIALS_FOR_HALF),
-            stack(both, own.problem)[0][0],
-        )
+        by_count = len(rows) / (len(rows) + settings.TRIALS_FOR_HALF)
+        validated = fit_weights(both, own.problem)[0][0]
         self.target_domain_, self.target_weight_ = key, float(by_count * (1 - by_count + validated))
         return overall
 
@@ -391,7 +313,7 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
                 raise ValueError(f"target_domain={key!r} is not among the domains of X.")
             return key, members[key] if len(members) > 1 else np.empty(0, np.intp)
         by_size = sorted(members.items(), key=lambda item: len(item[1]))
-        if len(by_size) > 1 and 3 * len(by_size[0][1]) < 2 * len(by_size[1][1]):
+        if len(by_size) > 1 and len(by_size[0][1]) < settings.SMALL_DOMAIN * len(by_size[1][1]):
             return by_size[0]
         return None, np.empty(0, np.intp)
 

@@ -1,50 +1,44 @@
-"""Weights for the views where the classes have too few trials to hold any out."""
+"""Choosing views where the classes have too few trials to hold any out."""
 
 import numpy as np
 
-from ..._descriptors.signals import Signals
-from ..._utils.types import Array
-from .members import Members
+from . import settings
+from .coordinates import Geometry
+from .members import MEMBERS
 from .problem import Problem
-from .selection import Trial
-from .views import View
-
-_CONVINCING = 3  # Standard errors above chance.
-_MOST_HALVED = 500
+from .views.base import Inputs, View
 
 
-def prior_shares(
-    trials: list[Trial], views: dict[str, View], signals: Signals | None, problem: Problem
-) -> Array:
-    """Weight equally the user's views, and the default one that best recognises half a trial.
+def views_without_evidence(
+    views: dict[str, View], inputs: Inputs, problem: Problem, geometry: Geometry
+) -> list[str]:
+    """Name the view that best recognises the second half of each trial from the first halves.
 
-    An evoked response differs between the halves, so the waveform joins unless that view convinces.
+    Some views cannot be judged so, as an evoked response differs between the halves. Those join
+    unless the best one convinces.
     """
-    chosen = {(name, "divergence") for name, view in views.items() if not view.is_default}
-    tried = [
-        one.view for one in trials if one.member == "divergence" and views[one.view].is_default
-    ]
-    if signals is not None:
-        rows = np.union1d(problem.draw(_MOST_HALVED), problem.targets.argmax(axis=0))
-        halves, part = signals.take(rows).halves(), problem.subset(rows)
-        merits = [_recognition(views[name], *halves, part) for name in tried]
-        best = max(range(len(tried)), key=merits.__getitem__)
-        chosen.add((tried[best], "divergence"))
-        n_classes = problem.targets.shape[1]
-        chance, error = 1 / n_classes, np.sqrt((n_classes - 1) / n_classes**3)
-        if merits[best][0] < min(chance + _CONVINCING * error, 1):
-            chosen.add(("waveform", "waveform"))
-    shares = np.array([(trial.view, trial.member) in chosen for trial in trials])
-    return shares / shares.sum()
+    steady = [name for name, view in views.items() if view.is_steady]
+    others = [name for name in views if name not in steady]
+    if inputs.signals is None or not steady:
+        return others
+    rows = problem.draw_all_classes(settings.MOST_HALVED)
+    first, second = (Inputs(half, None, None) for half in inputs.signals.take(rows).halves())
+    part = problem.subset(rows)
+    merits = {name: _recognition(views[name], first, second, part, geometry) for name in steady}
+    best = max(steady, key=merits.__getitem__)
+    n_classes = problem.targets.shape[1]
+    chance, error = 1 / n_classes, np.sqrt((n_classes - 1) / n_classes**3)
+    convinces = merits[best][0] >= min(chance + settings.CONVINCING * error, 1)
+    return [best] if convinces else [best, *others]
 
 
 def _recognition(
-    view: View, first: Signals, second: Signals, problem: Problem
+    view: View, first: Inputs, second: Inputs, problem: Problem, geometry: Geometry
 ) -> tuple[float, float]:
     """Return the balanced accuracy from one half to the other, and for ties the mean margin."""
-    members = Members(view.members.n_jobs)
-    members.fit(["divergence"], view.describe(first), problem)
-    scores = members.predict(view.describe(second), {"divergence": 1.0})
+    inner, kinds = view.unfitted(), [kind for kind in MEMBERS if kind.screens]
+    inner.fit_members(kinds, inner.describe(first), problem, geometry)
+    scores = inner.apply(second, dict.fromkeys(inner.members, 1.0))
     is_own = problem.targets > 0
     margins = scores[is_own] - scores.max(axis=1, where=~is_own, initial=-np.inf)
     weights = problem.targets @ (1 / problem.targets.sum(axis=0))

@@ -14,9 +14,9 @@ from ..._utils.overlaps import redundancy, splits_in_time
 from ..._utils.types import Array
 from ..._utils.validation import as_labels, check_count
 from ..calibration import has_evidence
+from . import settings
 
 Splits = list[tuple[Array, Array]]
-_N_FOLDS = 5
 
 
 class Problem(NamedTuple):
@@ -41,6 +41,19 @@ class Problem(NamedTuple):
             np.average(self.targets[train], 0, self.weights[train]) for train, _ in self.splits
         ]
         return np.repeat(means, [len(test) for _, test in self.splits], axis=0)
+
+    @property
+    def y(self) -> Array:
+        """The class codes, or the columns of numbers."""
+        return self.targets if self.is_regression else self.targets.argmax(axis=1)
+
+    def held_out(self, scores_of: Callable[[Array, Array], Array]) -> Array:
+        """Join what a function of the training and the test rows gives for each fold."""
+        return np.concatenate([self.targets[:0], *(scores_of(*split) for split in self.splits)])
+
+    def draw_all_classes(self, count: int) -> Array:
+        """Do `draw`, and add a sample of each class."""
+        return np.union1d(self.draw(count), self.targets.argmax(axis=0))
 
     def weights_of(self, rows: Array) -> Array:
         """Return the weights, with 0 outside `rows`."""
@@ -79,7 +92,7 @@ class Facts(NamedTuple):
     first_copies: Array
     groups: ArrayLike | None
     spans: Array | None  # Of windows that overlap.
-    spoilt: Callable[[Array, Array, bool], Array]  # See `Survey.spoilt`.
+    spoilt: Callable[[Array, Array, bool], Array] | None  # See `Survey.spoilt`.
 
 
 def reusable(cv: Any) -> Any:
@@ -94,7 +107,9 @@ def pose(y: Array, is_regression: bool, facts: Facts, cv: Any) -> tuple[Problem,
     """
     ids = None if facts.groups is None else as_labels(facts.groups, "groups", len(y))
     rows, totals = merged_copies(y, facts.weights, facts.first_copies)
-    is_spoilt = facts.spoilt(rows, y[rows], is_regression)
+    is_spoilt = np.zeros(len(rows), bool)
+    if facts.spoilt is not None:
+        is_spoilt = facts.spoilt(rows, y[rows], is_regression)
     spoilt, rows, totals = rows[is_spoilt], rows[~is_spoilt], totals[~is_spoilt]
     own_ids, spans = (None if one is None else one[rows] for one in (ids, facts.spans))
     if is_own := cv is None or isinstance(cv, int):
@@ -127,7 +142,7 @@ def _informative(splits: Splits, codes: Array, weights: Array) -> Splits:
 def _own_splits(
     y: Array, is_regression: bool, cv: int | None, ids: Array | None, spans: Array | None
 ) -> Splits:
-    count = _N_FOLDS if cv is None else check_count(cv, "cv, if it is a number,", least=2)
+    count = settings.N_FOLDS if cv is None else check_count(cv, "cv, if it is a number,", least=2)
     codes = np.zeros(len(y), int) if is_regression else y
     if ids is not None:
         if np.mean([len(set(ids[codes == code])) > 1 for code in set(codes)]) > 0.5:

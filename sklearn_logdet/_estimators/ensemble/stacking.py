@@ -5,11 +5,8 @@ from scipy.optimize import nnls
 
 from ..._linalg.symmetric import squared_norms
 from ..._utils.types import Array
+from . import settings
 from .problem import Problem
-
-# The pull towards the first guess is as strong as this many samples. Successive numbers tend to
-# have like errors, so they say less than their count suggests.
-_PULL_OF_CLASSES, _PULL_OF_NUMBERS = 20, 100
 
 
 def _about_baselines(scores: Array, problem: Problem) -> tuple[Array, Array]:
@@ -32,7 +29,7 @@ def correlations(scores: Array, problem: Problem) -> Array:
 
 
 def _weights(scores: Array, targets: Array, n_imagined: int) -> Array:
-    guess = np.maximum(_correlations(scores, targets), 1e-3) ** 2
+    guess = np.maximum(_correlations(scores, targets), settings.LEAST_CORRELATION) ** 2
     pull = max(np.sqrt(n_imagined * squared_norms(scores).mean() / len(targets)), 1e-9)
     system = np.vstack([scores.reshape(len(scores), -1).T, pull * np.eye(len(scores))])
     orthonormal, triangle = np.linalg.qr(system)
@@ -40,14 +37,14 @@ def _weights(scores: Array, targets: Array, n_imagined: int) -> Array:
     return nnls(triangle, wanted, maxiter=30 * len(scores))[0]
 
 
-def stack(scores: Array, problem: Problem) -> tuple[Array, Array]:
+def fit_weights(scores: Array, problem: Problem) -> tuple[Array, Array]:
     """Return non-negative weights, and held-out scores under the weights that other folds give.
 
     Among many models some always fit by chance, so the weights' own folds would flatter them.
     For classes the weights sum to 1, since the calibration sets the scale.
     """
     centred, targets = _about_baselines(scores, problem)
-    n_imagined = _PULL_OF_NUMBERS if problem.is_regression else _PULL_OF_CLASSES
+    n_imagined = settings.PULL_OF_NUMBERS if problem.is_regression else settings.PULL_OF_CLASSES
     folds = np.repeat(np.arange(len(problem.splits)), [len(test) for _, test in problem.splits])
     if len(problem.splits) == 1:
         folds = 2 * np.arange(len(folds)) // len(folds)

@@ -10,9 +10,7 @@ import numpy as np
 from ..._descriptors.signals import Signals
 from ..._descriptors.survey import OFF_AMPLITUDE, Survey
 from ..._utils.types import Array
-
-_REACH_OF_LEVELS = 4  # Times the farthest in training. A level beyond is an amplifier's offset.
-_FARTHEST_LEVEL = 1e5  # In standard deviations. Descriptors square it, and rounding sets in.
+from . import settings
 
 
 class Standard(NamedTuple):
@@ -32,10 +30,10 @@ class Standard(NamedTuple):
         levels = survey.means[rows] - medians
         variances = variances + np.var(levels, axis=0) * ~survey.variances.any(axis=0)
         scales = np.sqrt(np.where(variances > 0, variances, np.inf))
-        is_near = np.abs(levels) <= _FARTHEST_LEVEL * scales
+        is_near = np.abs(levels) <= settings.FARTHEST_LEVEL * scales
         shifts = np.sum(levels, axis=0, where=is_near) / np.maximum(is_near.sum(axis=0), 1)
         farthest = np.max(np.abs(levels - shifts), axis=0, where=is_near, initial=0)
-        return cls(medians + shifts, scales, _REACH_OF_LEVELS * farthest)
+        return cls(medians + shifts, scales, settings.REACH_OF_LEVELS * farthest)
 
     def log_scales(self, survey: Survey) -> Array:
         """Return the logarithm of each trial's typical variance, in the units of `scales`."""
@@ -47,7 +45,7 @@ class Standard(NamedTuple):
 
     def warn_if_levels_are_lost(self, survey: Survey, signals: Signals) -> None:
         """Warn if most trials lose the level of a channel in which levels differed in training."""
-        could_tell = self.reaches > _REACH_OF_LEVELS * self.scales
+        could_tell = self.reaches > settings.REACH_OF_LEVELS * self.scales
         if (
             could_tell.any()
             and (lost := could_tell & (self.far_levels(survey).mean(axis=0) > 0.5)).any()
@@ -90,6 +88,8 @@ class Standardized(Signals):
             shifted *= self.factors
             if (is_off := self.is_off[rows]).any():
                 noise = np.random.default_rng(0).standard_normal(stack.shape[:0:-1]).T
-                amplitudes = np.maximum(np.abs(shifted[is_off]) / _FARTHEST_LEVEL, OFF_AMPLITUDE)
+                amplitudes = np.maximum(
+                    np.abs(shifted[is_off]) / settings.FARTHEST_LEVEL, OFF_AMPLITUDE
+                )
                 shifted[is_off] += amplitudes * noise * (self.factors > 0)
             yield indices, shifted

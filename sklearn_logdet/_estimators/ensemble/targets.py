@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from ..._utils.spoilt import wild_targets
-from ..._utils.types import Array
+from ..._utils.types import Array, Input
 from ..._utils.validation import as_classes, as_targets, check_weights, class_weights
 from ..calibration import fit_softmax, without_evidence
 from ..tuning import standard_deviation
@@ -56,7 +56,7 @@ class FromScores:
         hits = scores.argmax(axis=2) == targets.argmax(axis=1)
         return {"accuracy": np.average(hits, axis=1, weights=weights), "squared_error": errors}
 
-    def _combined_scores(self, X: Any) -> Array:
+    def _combined_scores(self, X: Input) -> Array:
         """Return the weighted sum of the models' scores."""
         raise NotImplementedError
 
