@@ -1,7 +1,7 @@
 """The logarithm as a sum of poles, on a range that ends at 1.
 
 Each rule is the rational function of degree m that interpolates it at Zolotarev's 2 m + 1 points of
-the range, found in 250-digit arithmetic. Both err by less than 1e-13, and are exact at 1.
+the range, as tests/linalg/poles.py derives it. Both err by less than 1e-13, and are exact at 1.
 """
 
 from typing import NamedTuple

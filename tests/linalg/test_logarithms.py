@@ -11,6 +11,7 @@ from sklearn_logdet._linalg.eigen import NO_COLUMNS
 from sklearn_logdet._linalg.vectorizing import from_vectors
 from tests.helpers import spd
 
+from .poles import upper_half
 from .test_kernels import SIZES
 
 
@@ -25,6 +26,11 @@ def test_the_poles_give_the_logarithm(rule):
     x = np.geomspace(rule.least, 1, 5000)
     found = rule.offset - (rule.residues / (x[:, None] + rule.poles)).sum(axis=1)
     assert_allclose(found, np.log(x), rtol=0, atol=1e-13)
+
+
+def test_the_poles_are_those_that_their_derivation_gives():
+    assert_allclose(upper_half(1 / 256, 16), rational._OF_NARROW, rtol=1e-14)
+    assert_allclose(upper_half(1e-6, 32), rational._OF_WIDE, rtol=1e-14)
 
 
 @pytest.mark.parametrize("complex_", [False, True])
