@@ -13,6 +13,11 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def are_all(rows: Array, count: int) -> bool:
+    """Return whether `rows` select `count` samples as they stand. A bootstrap has as many."""
+    return len(rows) == count and bool((rows == np.arange(count)).all())
+
+
 def evenly_spaced(count: int, most: int) -> Array:
     """Return at most `most` of `count` indices."""
     return np.arange(count) if count <= most else np.arange(most) * count // most

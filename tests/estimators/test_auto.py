@@ -214,6 +214,31 @@ def test_inner_folds_keep_groups_and_neighbours_together():
         )
 
 
+def test_bootstrap_folds_leak_nothing_into_a_view_that_learns():
+    (X, y), draws = task("none", 40), np.random.default_rng(0).integers(0, 40, (5, 40))
+    folds = [(drawn, np.setdiff1d(range(40), drawn)) for drawn in draws]
+    model = AutoLogDetClassifier([logdet.ERPCovariance()], cv=folds).fit(X, y)
+    assert model.cv_results_["accuracy"].max() < 0.7
+
+
+def test_a_numpy_integer_as_cv_keeps_groups_whole():
+    (X, y), runs = task("power", 40), np.arange(40) % 10 // 2
+    found, expected = (AutoLogDetClassifier(cv=cv).fit(X, y, runs) for cv in (np.int64(3), 3))
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X))
+
+
+def test_copies_in_a_series_are_merged():
+    X, y = task("none", 30)
+    model = AutoLogDetClassifier([logdet.CovarianceDescriptor()])
+    assert_array_equal(model.fit(pd.Series([*X, *X]), np.tile(y, 2)).cv_results_["n_samples"], 30)
+
+
+def test_a_short_trial_with_a_wild_target_is_left_out():
+    X = task("none", 30)[0]
+    targets = np.append(1e4, np.log(X[1:, 0].var(axis=1)))
+    assert list(AutoLogDetRegressor().fit([X[0, :, :10], *X[1:]], targets).outliers_) == [0]
+
+
 def test_class_and_sample_weights():
     X, y = task("evoked", 300)
     X, keep = X + 2 * task("none", 300, seed=1)[0], (y == 0) | (np.arange(300) % 10 == 1)

@@ -47,8 +47,8 @@ class SelfTuning(FromScores):
         X : array-like of length n_samples
             For the Auto estimators, signals: an array of shape (n_samples, n_channels, n_times), a
             list of trials of unequal length, the blocks of `group_rows`, a list of tables, or MNE
-            Epochs. Inside `WithDomains`, every view is aligned as by `Recenter`. For the others,
-            descriptors such as matrices or blocks.
+            Epochs. Inside `WithDomains`, every view of matrices is aligned as by `Recenter`. For
+            the others, descriptors such as matrices or blocks.
         y : array-like of shape (n_samples,)
             The targets.
         groups : array-like of shape (n_samples,), default=None

@@ -59,7 +59,7 @@ class _OnDescriptors(SelfTuning, DescriptorEstimator):
         self.kernel_, self.tangent_space_ = vars(members[0]).get("kernel"), view.space
         self.block_importances_ = view.block_importances(self._stack.weights[""])
         self.block_names_ = samples.names
-        ridges = np.array([member.ridge.relative_ridge for member in members])
+        ridges = np.array([member.relative_ridge for member in members])
         self.cv_results_ = {**self._results(choice), "relative_ridge": ridges}
         return HeldOut(choice.held_out, rows[problem.tested], problem)
 

@@ -100,7 +100,7 @@ class _OnSignals(SelfTuning, SignalEstimator):
         if self._has_domains:  # Aligning takes care of a domain's levels.
             self._reaches = np.maximum(self._reaches, settings.REACH_OF_DOMAINS * self.scales_)
         self._scale_range = scale_range(standard.log_scales(survey)[rows])
-        self._shortest = int(signals.lengths[rows].min())
+        self._shortest = signals.shortest
         return Standardized(signals, survey, standard)
 
     def _default_views(self, inputs: Inputs, problem: Problem, is_live: Array) -> dict[str, View]:
@@ -291,8 +291,10 @@ class AutoLogDetClassifier(Classifying, _OnSignals):
         if min(np.count_nonzero(labels == label) for label in self.classes_) < 2:
             return overall
         self._own = type(self)(self.views, rowvar=self.rowvar, n_jobs=self.n_jobs)
+        self._own._strips_zeros = self._strips_zeros  # noqa: SLF001
         weights = check_weights(sample_weight, len(X))[rows]
         own = AutoLogDetClassifier._fit(self._own, take(X.X, rows), labels, None, weights, None)
+        self._own._shortest = 0  # noqa: SLF001  # The model of all domains checks the length.
         positions = np.zeros(len(X), np.intp)
         positions[overall.rows] = np.arange(len(overall.rows))
         if not (own.rows.size and overall.rows.size):

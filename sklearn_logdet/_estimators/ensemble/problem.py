@@ -1,5 +1,6 @@
 """What a self-tuning estimator is to learn, and the inner folds on which it judges its models."""
 
+import numbers
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -112,7 +113,7 @@ def pose(y: Array, is_regression: bool, facts: Facts, cv: Any) -> tuple[Problem,
         is_spoilt = facts.spoilt(rows, y[rows], is_regression)
     spoilt, rows, totals = rows[is_spoilt], rows[~is_spoilt], totals[~is_spoilt]
     own_ids, spans = (None if one is None else one[rows] for one in (ids, facts.spans))
-    if is_own := cv is None or isinstance(cv, int):
+    if is_own := cv is None or isinstance(cv, numbers.Integral):
         splits = _own_splits(y[rows], is_regression, cv, own_ids, spans)
     else:
         given = check_cv(cv, y, classifier=not is_regression).split(y, y, ids)
@@ -140,7 +141,7 @@ def _informative(splits: Splits, codes: Array, weights: Array) -> Splits:
 
 
 def _own_splits(
-    y: Array, is_regression: bool, cv: int | None, ids: Array | None, spans: Array | None
+    y: Array, is_regression: bool, cv: Any, ids: Array | None, spans: Array | None
 ) -> Splits:
     count = settings.N_FOLDS if cv is None else check_count(cv, "cv, if it is a number,", least=2)
     codes = np.zeros(len(y), int) if is_regression else y

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._parallel.progress import progress
+from ..._utils.indices import are_all
 from ..._utils.storage import Stored
 from ..._utils.types import Array
 from . import settings
@@ -28,7 +29,7 @@ class Training(NamedTuple):
 
     def subset(self, rows: Array) -> "Training":
         """Return some of the samples."""
-        if len(rows) == len(self.y):
+        if are_all(rows, len(self.y)):
             return self
         return Training(
             self.inputs.take(rows), self.y[rows], self.problem.subset(rows), self.geometry

@@ -28,8 +28,12 @@ class Member(Stored):
     name: ClassVar[str]
     screens = False  # Whether views compete by this member, for the others to be fitted on them.
     has_patterns = False
-    ridge: Ridge
     importances: Array | None = None  # Each block's share, if the model weights the blocks.
+
+    @property
+    def relative_ridge(self) -> float:
+        """For ``cv_results_``, if the model has one."""
+        return np.nan
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         super().__init_subclass__(tag=name and f"{name} member")
@@ -58,6 +62,11 @@ class KernelMember(Member):
     """Kernel ridge regression: exact up to some thousand samples, and on landmarks beyond."""
 
     learns_kernel = False  # Whether the kernel depends on the targets, so each fold needs its own.
+    ridge: Ridge
+
+    @property
+    def relative_ridge(self) -> float:
+        return self.ridge.relative_ridge
 
     def fit_kernel(self, X: Coordinates, problem: Problem, rows: Array, landmarks: Array) -> Array:
         """Learn from the targets of `rows`; return the kernel of all samples with the landmarks."""

@@ -12,6 +12,7 @@ from ...._descriptors.signals import Signals
 from ...._pairwise.functions import row_blocks
 from ...._samples.matrices import MatrixSamples
 from ...._samples.reading import as_matrices
+from ...._utils.indices import are_all
 from ...._utils.storage import Stored
 from ...._utils.types import Array, Input
 from ....divergences._alpha_beta.divergence import AlphaBeta
@@ -26,7 +27,7 @@ from ..problem import Problem
 
 def take(X: Input, rows: Array) -> Input:
     """Return some samples of X in any form."""
-    if len(rows) == len(X):
+    if are_all(rows, len(X)):
         return X
     return X[rows] if is_epochs(X) else _safe_indexing(X, rows)
 
@@ -41,7 +42,7 @@ class Inputs(NamedTuple):
     def take(self, rows: Array) -> "Inputs":
         """Return some of the samples."""
         signals = self.signals
-        if signals is not None and len(rows) < len(signals):
+        if signals is not None and not are_all(rows, len(signals)):
             signals = signals.take(rows)
         given = None if self.given is None else take(self.given, rows)
         return Inputs(signals, given, None if self.domains is None else self.domains[rows])

@@ -73,7 +73,7 @@ def own_views(views: Input) -> tuple[dict[str, View], bool]:
 def first_copies_in(X: Input) -> Array:
     """Return, for each sample of any form, the index of the first one that equals it."""
     items = X.get_data() if is_epochs(X) else X
-    if not isinstance(items, list | tuple | np.ndarray):
+    if not (isinstance(items, list | tuple | np.ndarray) or getattr(items, "ndim", 0) == 1):
         return np.arange(len(X))
     seen: dict[bytes, int] = {}
     digests = (hashlib.sha256(np.asarray(item).tobytes()).digest() for item in items)
