@@ -79,15 +79,19 @@ class DefaultView(View, tag="default view"):
 
     def fit_descriptor(self, signals: Signals, y: Array, is_live: Array) -> None:
         """Fit on a few trials. `is_live` marks the channels of each that are not flat."""
-        rows = self._rows_to_learn_from(signals.lengths, is_live)
-        self.descriptor.fit(signals.take(rows).with_lengths(*self.lengths), y[rows])
+        needs_centre = (usual_length(signals, y) or signals.longest) < signals.longest
+        rows = self._rows_to_learn_from(signals.lengths, is_live, needs_centre)
+        # No lengths go with constant targets, so a few trials cannot overrule what all have shown.
+        targets = y[rows] if needs_centre else np.zeros(len(rows))
+        self.descriptor.fit(signals.take(rows).with_lengths(*self.lengths), targets)
 
-    def _rows_to_learn_from(self, lengths: Array, is_live: Array) -> Array:
-        rows = [*evenly_spaced(len(lengths), settings.TRIALS_FOR_A_DESCRIPTOR), lengths.argmin()]
+    def _rows_to_learn_from(self, lengths: Array, is_live: Array, needs_centre: bool) -> Array:
+        rows = [*evenly_spaced(len(lengths), settings.TRIALS_FOR_A_DESCRIPTOR)]
+        rows += [lengths.argmin(), lengths.argmax()]
         rows += [*is_live.argmax(axis=0)]  # Among these, no channel is always flat by chance.
-        if np.ptp(lengths):  # The descriptor then learns the usual length, and a centre.
+        if needs_centre:
             drawn = np.random.default_rng(0).permutation(len(lengths))
-            rows += [*drawn[: settings.TRIALS_FOR_A_CENTRE], lengths.argmax()]
+            rows += [*drawn[: settings.TRIALS_FOR_A_CENTRE]]
         return np.unique(rows)
 
     def _transformed(self, inputs: Inputs) -> Array:

@@ -39,7 +39,7 @@ class WaveformView(DefaultView, tag="waveform view"):
     def public(self) -> object:
         return "passthrough"
 
-    def _rows_to_learn_from(self, lengths: Array, is_live: Array) -> Array:
+    def _rows_to_learn_from(self, lengths: Array, is_live: Array, needs_centre: bool) -> Array:
         return evenly_spaced(len(lengths), settings.TRIALS_FOR_A_WHITENING)
 
     def describe(self, inputs: Inputs) -> Described:
