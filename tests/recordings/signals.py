@@ -35,7 +35,7 @@ def raw_of(X, sfreq=100):
     info = mne.create_info(NAMES[: X.shape[1]], sfreq, "eeg")
     raw, seconds = mne.io.RawArray(np.hstack(X), info, verbose=False), X.shape[2] / sfreq
     notes = mne.Annotations(seconds * np.arange(len(X)), seconds, y[: len(X)].astype(str))
-    return raw.set_annotations(notes).set_montage("colin27_1020")
+    return raw.set_annotations(notes).set_montage("biosemi64")
 
 
 def simple():
