@@ -82,10 +82,8 @@ def test_a_class_in_one_group_does_not_split_the_others():
     "make", [logdet.LogDetNearestCentroid, lambda: logdet.LogDetSVC(probability=True)]
 )
 def test_probabilities_of_noise_are_the_prevalence(make):
-    labels, queries = np.arange(180) % 9 == 0, cov(R(300, 6, 50, seed=9))
-    found = [
-        make().fit(cov(R(180, 6, 50, seed=k)), labels).predict_proba(queries) for k in range(4)
-    ]
+    labels, queries = np.arange(90) % 9 == 0, cov(R(300, 6, 50, seed=9))
+    found = [make().fit(cov(R(90, 6, 50, seed=k)), labels).predict_proba(queries) for k in range(4)]
     assert np.mean(found, axis=(0, 1))[1] == pytest.approx(1 / 9, abs=0.02)
 
 
