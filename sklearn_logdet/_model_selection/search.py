@@ -114,7 +114,7 @@ class LogDetSearchCV(GridSearchCV):
         """Split as GridSearchCV does, but for keeping apart windows that overlap."""
         has_classes, spans = is_classifier(self.estimator), spans_of(WithDomains.strip(X))
         splitter = check_cv(self.cv, y, classifier=has_classes)
-        if spans is not None and (self.cv is None or isinstance(self.cv, int)):
+        if spans is not None and (self.cv is None or isinstance(self.cv, numbers.Integral)):
             labels = np.ravel(y) if has_classes else np.zeros(len(spans))
             classes, codes = np.unique(labels, return_inverse=True)
             for count in range(splitter.get_n_splits(), 1, -1):  # A score may need every class.

@@ -252,9 +252,10 @@ def test_overlapping_windows_do_not_flatter_the_inner_folds(steps, form, n_stret
     assert np.mean(confidences) < 0.6
 
 
-def test_overlapping_windows_do_not_flatter_a_search():
+@pytest.mark.parametrize("cv", [None, 5, np.int64(5)], ids=["default", "int", "NumPy's int"])
+def test_overlapping_windows_do_not_flatter_a_search(cv):
     model = make_pipeline(CovarianceDescriptor(), logdet.LogDetSVC())
-    search = logdet.LogDetSearchCV(model, {"logdetsvc__relative_gamma": [3]})
+    search = logdet.LogDetSearchCV(model, {"logdetsvc__relative_gamma": [3]}, cv=cv)
     assert search.fit(*overlapping("array", 20, seed=1)).best_score_ < 0.7
 
 
