@@ -10,10 +10,9 @@ from .._samples.sourced import as_spans
 from .._utils.types import Array
 
 _SAME_DIRECTIONS = 1e-4  # In the squared sines of the angles between two sets of projectors.
-_REFERENCE_LEFT = (
-    0.005  # Of a channel's size. A mean of channels that is no reference has far more.
-)
-_OPENING_TIMES = 256
+# Of a channel's size. A mean of channels that is no reference has far more.
+_REFERENCE_LEFT = 0.005
+_OPENING_TIMES = 256  # A reference holds at every time, so an opening is enough to find it.
 _COMPARED_TIMES = 8  # So many equal steps of two epochs are no accident.
 
 

@@ -91,6 +91,9 @@ class UsualLength(Stored, tag="usual length"):
         """Return whether some trials are longer."""
         return signals.longest > _SAME_LENGTH * self.n_times
 
+    def _are_longer(self, signals: Signals) -> Array:
+        return signals.lengths > _SAME_LENGTH * self.n_times
+
     def sample_size(self, n_times: int, n_independent: float, n_channels: int) -> float:
         """Return the number of independent samples by which to shrink a trial that has so many."""
         usual = n_independent * (min(max(n_times, self.shortest), self.n_times) / n_times)
@@ -107,7 +110,7 @@ class UsualLength(Stored, tag="usual length"):
         roots, n_trials, (n_blocks, n, _) = self.roots[None], len(signals), self.roots.shape
         width = vector_length(n, covariances.dtype.kind == "c")
         logs = _Logs(np.empty((n_trials, n_blocks, width)), np.zeros((n_trials, n_blocks)))
-        is_longer = signals.lengths > _SAME_LENGTH * self.n_times
+        is_longer = self._are_longer(signals)
         whole, longer = np.flatnonzero(~is_longer), np.flatnonzero(is_longer)
         logs.means[whole] = _mean_logs(covariances[whole], np.ones_like(whole), roots).means
         for rows, excerpts, counts in self._described(signals, describe):
@@ -156,7 +159,7 @@ class UsualLength(Stored, tag="usual length"):
         self, signals: Signals, describe: Describe
     ) -> Iterator[tuple[Array, Array, Array]]:
         """Yield some longer trials, the covariances of their excerpts, and how many each has."""
-        longer = np.flatnonzero(signals.lengths > _SAME_LENGTH * self.n_times)
+        longer = np.flatnonzero(self._are_longer(signals))
         size_of_one = signals.n_channels * max(signals.n_channels, self.n_times)
         step = _CHUNK_ENTRIES * self.n_times // (signals.longest * size_of_one)
         for part in slices(len(longer), step):

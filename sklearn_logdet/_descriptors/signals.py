@@ -44,8 +44,10 @@ class Signals:
 
     def take(self, rows: Array) -> "Signals":
         """Return some of the samples, which errors still call by their place in X."""
-        other, is_array = copy.copy(self), isinstance(self.samples, np.ndarray)
-        other.samples = self.samples[rows] if is_array else [self.samples[k] for k in rows]  # type: ignore[index]
+        if isinstance(self.samples, np.ndarray):
+            other = self._with_samples(self.samples[rows])
+        else:
+            other = self._with_samples([self.samples[k] for k in rows])
         other.positions = rows if self.positions is None else self.positions[rows]
         other.spans = None if self.spans is None else self.spans[rows]
         return other

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 
+from .._utils.indices import rows_by_code
 from .._utils.spoilt import spoilt_samples
 from .._utils.types import Array
 from .grouping import factorize
@@ -49,8 +50,8 @@ class Survey:
         """Return the survey with each domain at a typical level of 0 and variance of 1."""
         if domains is None:
             return self
-        other, codes = copy.deepcopy(self), factorize(domains)
-        for rows in np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1]):
+        other = copy.deepcopy(self)
+        for rows in rows_by_code(factorize(domains)):
             typical = self.typical_variances(rows)
             typical[typical == 0] = 1
             other.variances[rows] /= typical

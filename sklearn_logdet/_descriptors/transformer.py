@@ -18,7 +18,7 @@ from .reading import read_signals
 from .signals import SignalBlocks, Signals
 
 _DROPOUTS = 0.1  # Of the trials. Where no more have zeros at an end, those are accidents.
-_SURELY = 1e-3
+_SURELY = 1e-3  # The test's level: zeros should count as padding by chance only rarely.
 
 
 class SignalEstimator(StackEstimator):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from .._pairwise.functions import row_blocks
@@ -87,6 +88,16 @@ def warn_if_far(log_scales: Array, low: float, middle: float, high: float) -> No
             "units (volts against microvolts), or align the recordings with Recenter.",
             stacklevel=2,
         )
+
+
+def warn_of_unused_clusters(n_used: int, n_clusters: int) -> None:
+    """Tell the caller of `fit` that some clusters stayed empty."""
+    warnings.warn(
+        f"Only {n_used} of {n_clusters} clusters are used: X has too few distinct samples. "
+        "Lower n_clusters.",
+        ConvergenceWarning,
+        stacklevel=4,
+    )
 
 
 class PairwiseEstimator(DescriptorEstimator):

@@ -25,7 +25,7 @@ from .._utils.base import atomic
 from .._utils.types import Array
 from .._utils.validation import as_classes, check_count, check_option, check_real, check_weights
 from ..divergences._interface import Divergence, Iteration
-from .base import OPENING_SAMPLES, PairwiseEstimator, spoilt_matrices
+from .base import OPENING_SAMPLES, PairwiseEstimator, spoilt_matrices, warn_of_unused_clusters
 from .calibration import fit_softmax, has_evidence, log_imbalance
 
 
@@ -343,12 +343,7 @@ class LogDetKMeans(ClusterMixin, _CentroidEstimator):
         self.inertia_path_ = np.array(rough.objectives[1:] + best.objectives[1:])
         self.n_iter_ = len(self.inertia_path_)
         if (found := len(np.unique(best.labels))) < self.n_clusters:
-            warnings.warn(
-                f"Only {found} of {self.n_clusters} clusters are used: X has too few distinct "
-                "matrices.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+            warn_of_unused_clusters(found, self.n_clusters)
         elif not best.has_converged:
             warnings.warn(
                 f"Labels still change after max_iter={self.max_iter} rounds. Raise it.",

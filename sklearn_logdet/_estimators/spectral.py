@@ -8,7 +8,6 @@ import numpy as np
 import sklearn  # Its slow cluster module is imported on first use.
 from scipy import sparse
 from sklearn.base import ClusterMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import check_random_state
 
@@ -23,6 +22,7 @@ from .._utils.types import Array
 from .._utils.validation import check_count, check_option, check_real
 from ..divergences._interface import Divergence
 from . import graphs
+from .base import warn_of_unused_clusters
 from .cluster_score import separation
 from .kernel import KernelEstimator
 from .neighbors import inverse_distances, winners
@@ -185,12 +185,7 @@ class LogDetSpectralClustering(ClusterMixin, KernelEstimator):
             self.labels_ = self._cluster_graph(source, graph, firsts, size, rng)
             self.affinity_matrix_ = as_configured(graph)
         if (found := len(np.unique(self.labels_))) < self.n_clusters:
-            warnings.warn(
-                f"Only {found} of {self.n_clusters} clusters are used: X has too few distinct "
-                "samples. Lower n_clusters.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+            warn_of_unused_clusters(found, self.n_clusters)
         self._training = source
         return self
 

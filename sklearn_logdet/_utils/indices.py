@@ -23,6 +23,11 @@ def evenly_spaced(count: int, most: int) -> Array:
     return np.arange(count) if count <= most else np.arange(most) * count // most
 
 
+def rows_by_code(codes: Array) -> list[Array]:
+    """Return the ascending positions of each of the codes 0, 1, 2 and so on."""
+    return np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
 @functools.lru_cache(maxsize=8)
 def above_diagonal(side: int) -> tuple[Array, Array, Array]:
     """Return a mask of the entries above the diagonal, and their rows and columns; all shared."""

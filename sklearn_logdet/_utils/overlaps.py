@@ -4,9 +4,8 @@ import numpy as np
 
 from .types import Array
 
-_LONGEST_WHOLE = (
-    0.6  # Of its class. Holding out a longer chain would leave too little to learn from.
-)
+# Of its class. Holding out a longer chain would leave too little to learn from.
+_LONGEST_WHOLE = 0.6
 
 
 def _on_one_axis(spans: Array) -> tuple[Array, Array]:

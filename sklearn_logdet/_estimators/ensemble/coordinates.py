@@ -18,9 +18,8 @@ from ..kernel import LogDetKernel
 from ..tangent import TangentSpace
 from . import settings
 
-Described = (
-    Samples | Array
-)  # Descriptors, or waveforms of shape (n_samples, n_channels, n_cosines).
+# Descriptors, or waveforms of shape (n_samples, n_channels, n_cosines).
+Described = Samples | Array
 
 
 class Geometry(NamedTuple):

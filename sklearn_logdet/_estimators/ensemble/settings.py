@@ -1,5 +1,6 @@
-"""Every number that shapes what the self-tuning estimators predict.
+"""The numbers that shape what the self-tuning estimators predict.
 
+Parts that other estimators use too, such as descriptors and calibration, keep their own.
 Those without a derivation were chosen on the tasks of docs/accuracy.md.
 """
 

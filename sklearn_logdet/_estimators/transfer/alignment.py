@@ -9,7 +9,7 @@ import numpy as np
 from ..._linalg.symmetric import congruence
 from ..._samples.domains import check_spelling
 from ..._samples.matrices import MatrixSamples
-from ..._utils.indices import evenly_spaced
+from ..._utils.indices import evenly_spaced, rows_by_code
 from ..._utils.storage import Stored
 from ..._utils.types import Array
 from ...divergences._interface import Iteration
@@ -103,9 +103,8 @@ class Alignment(Stored, tag="alignment"):
             opening, own = old.opening
             weights, count = np.append(retention ** len(X) * own, weights), count + old.count
             X = opening.followed_by([X])
-        elif (
-            old is not None
-        ):  # Earlier trials count as their centroid, so the mean is rough anyway.
+        elif old is not None:
+            # Earlier trials count as their centroid, so the mean is rough anyway.
             earlier = retention ** len(X)
             tol = max(0.1 * weights.sum() / (weights.sum() + earlier * old.total), self.tol)
             iteration = Iteration(old.centroid.matrices[0], tol, n_jobs=self.n_jobs)
@@ -169,8 +168,7 @@ def memberships(domains: Array | None, n_samples: int, known: Iterable[Any] = ()
     items = (domains.astype("datetime64[us]") if domains.dtype.kind == "M" else domains).tolist()
     numbers = {domain: k for k, domain in enumerate(dict.fromkeys(items))}
     check_spelling([*known, *numbers])
-    codes = np.fromiter(map(numbers.get, items), np.intp, n_samples)
     if len(numbers) == 1:
         return {items[0]: np.arange(n_samples)}
-    by_code = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return dict(zip(numbers, by_code, strict=True))
+    codes = np.fromiter(map(numbers.get, items), np.intp, n_samples)
+    return dict(zip(numbers, rows_by_code(codes), strict=True))
